@@ -1,0 +1,44 @@
+"""Private frequent-itemset mining, and re-identification in social tagging."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ppfm.baskets.baskets import Baskets as Baskets
+    from ppfm.baskets.distort import distort as distort
+    from ppfm.baskets.distortion import Distortion as Distortion
+    from ppfm.baskets.mining import mine as mine
+    from ppfm.baskets.quest import quest as quest
+    from ppfm.baskets.reading import read_baskets as read_baskets
+    from ppfm.errors import InputError as InputError
+    from ppfm.tagging.folksonomy import Folksonomy as Folksonomy
+    from ppfm.tagging.linking import link as link
+    from ppfm.tagging.reading import read_tags as read_tags
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import ppfm` does not pay for numba or pandas.
+_HOMES = {
+    "Baskets": "baskets.baskets",
+    "Distortion": "baskets.distortion",
+    "Folksonomy": "tagging.folksonomy",
+    "InputError": "errors",
+    "distort": "baskets.distort",
+    "link": "tagging.linking",
+    "mine": "baskets.mining",
+    "quest": "baskets.quest",
+    "read_baskets": "baskets.reading",
+    "read_tags": "tagging.reading",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'ppfm' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"ppfm.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

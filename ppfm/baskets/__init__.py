@@ -1,0 +1,1 @@
+"""Randomised market baskets and their frequent itemsets."""
