@@ -1,0 +1,1 @@
+"""What tags mean: their spelling, kinds, classes and emotions, from WordNet and YAGO."""
