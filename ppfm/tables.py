@@ -1,0 +1,231 @@
+"""Tables with a header row, as people really save them, read as strings."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from ppfm.errors import InputError
+from ppfm.files import StrPath, decode, read_bytes
+
+_SEPARATORS = ",\t;| "
+_HEADER_SEARCH_LINES = 100
+_BATCH_ROWS = 2000
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+def name_key(name: object) -> str:
+    """A column name without its letter case, spaces and punctuation.
+
+    >>> name_key("User ID") == name_key("user_id") == name_key("userId")
+    True
+    """
+    return re.sub(r"[\W_]+", "", str(name)).casefold() or str(name)
+
+
+def locate(table: pd.DataFrame | pd.Series, position: int) -> str:
+    """Words for a message, such as "line 7", that find a row again in its source."""
+    return f"{table.index.name or 'row'} {table.index[position]}"
+
+
+def read_table(path: StrPath, expected: Collection[str] = ()) -> pd.DataFrame:
+    """Read a delimited or Parquet file, compressed or not. See `parse_table`."""
+    return parse_table(read_bytes(path), path, expected)
+
+
+def parse_table(
+    content: bytes, source: StrPath, expected: Collection[str] = (), *, quoted: bool = True
+) -> pd.DataFrame:
+    """A frame of stripped strings, "" where a cell is empty, indexed by line (Parquet: by row).
+
+    `expected` holds column names that the caller knows, which tell the header from a title above
+    it. Empty rows and repeats of the header are left out. With `quoted=False` a quotation mark is
+    an ordinary character.
+
+    >>> parse_table(b"My export\\n\\nid;name\\n007; NA\\n;\\n", "x.csv").to_dict("index")
+    {4: {'id': '007', 'name': 'NA'}}
+    """
+    if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
+        table = _parquet(content, source)
+        return _frame(table.column_names, table.columns, np.arange(1, len(table) + 1), "row")
+    text = decode(content, source) if content else ""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    known = {name_key(name) for name in expected}
+    separator, header, line, start = _find_header(text, known, source)
+    body = text[start:]
+    quoted = quoted and '"' in body
+    columns = None if quoted else _regular_columns(body, separator, len(header))
+    if columns:
+        return _frame(header, columns, np.arange(len(columns[0])) + line + 1, "line")
+    reader = _RowReader(source, separator, header, line, known)
+    try:
+        return reader.read(body, quoted)
+    except _StrayQuoteError:
+        if separator != "\t":
+            raise
+        return reader.read(body, quoted=False)  # most programs that write tabs quote nothing
+
+
+def _parquet(content: bytes, source: StrPath) -> pa.Table:
+    import pyarrow.parquet
+
+    try:
+        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{source} is a damaged Parquet file ({error}). Save it again.") from error
+    return pa.table([_as_strings(column) for column in table.columns], table.column_names)
+
+
+def _as_strings(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_floating(column.type):
+        column = pc.if_else(pc.is_nan(column), None, column)
+        # Whole-number ids become floats when one is missing, and would print as 1.2e+10.
+        if pc.all(pc.and_(pc.equal(pc.floor(column), column), pc.is_finite(column))).as_py():
+            column = column.cast(pa.decimal256(76, 0), safe=False)
+    try:
+        return column.cast(pa.string()).fill_null("")
+    except pa.ArrowException:  # lists, records, raw bytes
+        cells = ["" if cell is None else str(cell) for cell in column.to_pylist()]
+        return pa.chunked_array([cells], pa.string())
+
+
+def _find_header(text: str, known: set[str], source: StrPath) -> tuple[str, list[str], int, int]:
+    """The separator, the names, the header's line, and the offset in `text` of the next line.
+
+    The header is the first of the rows with the most known names; failing any, the first row
+    that is as full as most are.
+    """
+    lines = list(islice(_LINE.finditer(text), _HEADER_SEARCH_LINES))
+    candidates = []
+    for separator in _SEPARATORS:
+        rows = [_header_cells(line[0], separator) for line in lines]
+        filled = [sum(map(bool, row)) for row in rows]
+        usual = Counter(count for count in filled if count).most_common(1)
+        for at, row in enumerate(rows):
+            if filled[at]:
+                matches = len(known.intersection(map(name_key, row)))
+                if separator == " " and filled[at] != usual[0][0]:
+                    continue  # a sentence can hold known names too
+                full = filled[at] >= usual[0][0] > 1 and separator != " "
+                rank = (matches if matches > 1 else 0, separator != " ", full, matches, -at)
+                candidates.append(((*rank, filled[at]), separator, row, at))
+    if not candidates:
+        raise InputError(f"{source} is empty. It needs a header row, and data below it.")
+    _, separator, header, at = max(candidates, key=lambda candidate: candidate[0])
+    return separator, header, at + 1, lines[at].end()
+
+
+def _header_cells(line: str, separator: str) -> list[str]:
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell too long to be a name
+        return []
+    return [cell.strip() for cell in cells]
+
+
+def _regular_columns(body: str, separator: str, width: int) -> list[pa.ChunkedArray] | None:
+    """The fast way, for rows that have no quotes and are all as wide as the header."""
+    names = [str(at) for at in range(width)]
+    if separator == " ":  # runs of spaces align columns
+        return None
+    try:
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(body.encode()),
+            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, quote_char=False, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        ).columns
+    except pa.ArrowInvalid:
+        return None
+
+
+class _StrayQuoteError(InputError):
+    """A quotation mark that opens a cell and swallows what follows."""
+
+
+class _RowReader:
+    """The careful way: quotes are checked, short rows filled, and long rows refused."""
+
+    def __init__(
+        self, source: StrPath, separator: str, header: list[str], line: int, known: set[str]
+    ) -> None:
+        self.source, self.separator, self.header, self.line = source, separator, header, line
+        self.known = [at for at, name in enumerate(header) if name_key(name) in known]
+
+    def read(self, body: str, quoted: bool) -> pd.DataFrame:
+        rows = self._rows(body, quoted)
+        types = [pa.string()] * len(self.header) + [pa.int64()]
+        chunks: list[list[pa.Array]] = [[] for _ in types]
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            for chunk, cells, kind in zip(chunks, zip(*batch, strict=True), types, strict=True):
+                chunk.append(pa.array(cells, kind))
+        *columns, lines = map(pa.chunked_array, chunks, types)
+        return _frame(self.header, columns, lines.to_numpy(), "line")
+
+    def _rows(self, body: str, quoted: bool) -> Iterator[list]:
+        """Each row's cells, and then the line on which it starts."""
+        width, line = len(self.header), self.line + 1
+        reader = csv.reader(
+            io.TextIOWrapper(io.BytesIO(body.encode()), "utf-8"),
+            delimiter=self.separator,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=True,
+        )
+        try:
+            for row in reader:
+                if len(row) != width:
+                    row = self._fit(row, line)
+                end = self.line + reader.line_num
+                if end > line and any(self._holds_rows(row[at]) for at in self.known):
+                    raise self._stray_quote(line)
+                yield [*row, line]
+                line = end + 1
+        except csv.Error as error:
+            if quoted:
+                raise self._stray_quote(line) from error
+            raise InputError(f"{self.source}, line {line}: {error}. Shorten the cell.") from error
+
+    def _fit(self, row: list[str], line: int) -> list[str]:
+        width = len(self.header)
+        if "".join(row[width:]).strip():
+            if row[0].startswith("#"):
+                return [""] * width
+            raise _StrayQuoteError(
+                f"{self.source}, line {line}: {len(row)} cells, but the header on line "
+                f"{self.line} has {width}. Put quotes around a cell that holds {self.separator!r}."
+            )
+        return row[:width] + [""] * (width - len(row))
+
+    def _holds_rows(self, cell: str) -> bool:
+        return "\n" in cell and cell.count(self.separator) >= len(self.header) - 1
+
+    def _stray_quote(self, line: int) -> InputError:
+        return _StrayQuoteError(
+            f"{self.source}, line {line}: a quotation mark opens a cell and does not close at the "
+            'cell\'s end. Remove it, or quote the whole cell and double the mark ("""like this").'
+        )
+
+
+def _frame(
+    names: list[str], columns: list[pa.ChunkedArray], places: np.ndarray, unit: str
+) -> pd.DataFrame:
+    columns = [pc.utf8_trim(column, " \t\n\xa0\u3000\ufeff") for column in columns]
+    empty, repeat = np.ones(len(places), bool), np.ones(len(places), bool)
+    for name, column in zip(names, columns, strict=True):
+        empty &= pc.equal(column, "").to_numpy()
+        repeat &= pc.equal(column, name).to_numpy()
+    frame = pa.table(columns, [str(at) for at in range(len(names))]).to_pandas()
+    frame.columns, frame.index = names, pd.Index(places, name=unit)
+    return frame[~(empty | (repeat & (unit == "line")))]

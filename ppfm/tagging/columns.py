@@ -1,0 +1,109 @@
+"""Which column of a table plays which role, by the names that sites and exports use."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from ppfm.errors import InputError
+from ppfm.tables import name_key
+
+Names = Mapping[str, list[str]]
+
+
+def _with_ids(words: str) -> list[str]:
+    return [word + ending for word in words.split() for ending in ("", "id")]
+
+
+# Of several names for one role, the earlier wins: a URL says more than an id, and a tag's text too.
+_USER = _with_ids("user username account owner author member uid person")
+TAG_COLUMNS: Names = {
+    "user": _USER,
+    "resource": [
+        *("resource", "url", "uri", "href", "link", "path"),
+        *_with_ids("resource item bookmark photo image movie artist track book document object"),
+    ],
+    "tag": [
+        "tag",
+        "tagname",
+        "tagvalue",
+        "tagtext",
+        "tags",
+        "hashtag",
+        "keyword",
+        "label",
+        "tagid",
+    ],
+    "time": [
+        *("time", "timestamp", "datetime", "date", "taggedat", "createdat", "created"),
+        *("datetaken", "taken", "unixtime", "epoch", "ts", "timestampms", "timestamputc"),
+    ],
+    "latitude": ["latitude", "lat"],
+    "longitude": ["longitude", "lon", "lng", "long"],
+}
+FRIEND_COLUMNS: Names = {
+    "user": [*_USER, "source", "from", "user1", "usera", "userid1", "follower"],
+    "friend": [
+        *_with_ids("friend contact"),
+        "target",
+        "to",
+        "user2",
+        "userb",
+        "userid2",
+        "followee",
+    ],
+}
+
+
+def expected_names(usual: Names, chosen: Mapping[str, str | None]) -> list[str]:
+    """Every name that marks a row as the header."""
+    return [name for names in usual.values() for name in names] + [*filter(None, chosen.values())]
+
+
+def check_choice(columns: object) -> dict[str, str | None]:
+    """The caller's `columns=`, which maps a role to a name, or to None to ignore the role."""
+    if columns is None:
+        return {}
+    if (
+        not isinstance(columns, Mapping)
+        or not set(columns) <= set(TAG_COLUMNS)
+        or not all(name is None or isinstance(name, str) for name in columns.values())
+    ):
+        raise InputError(
+            f"columns={columns!r} must map roles to the file's column names, as in "
+            f"{{'user': 'owner'}}. The roles are {', '.join(TAG_COLUMNS)}."
+        )
+    return dict(columns)
+
+
+def find_column(table: pd.DataFrame, names: list[str], source: str) -> pd.Series | None:
+    """The column with the earliest of `names`. An exact spelling settles a tie."""
+    for name in names:
+        found = [column for column in table if name_key(column) == name_key(name)]
+        if len(found) > 1 and found.count(name) != 1:
+            raise InputError(f"{source} has the columns {found}, which are alike. Rename one.")
+        if found:
+            return table[name if name in found else found[0]]
+    return None
+
+
+def pick_columns(
+    table: pd.DataFrame, usual: Names, chosen: Mapping[str, str | None], source: str
+) -> dict[str, pd.Series]:
+    """Role → column, for the roles that the table has."""
+    taken = {name_key(name) for name in chosen.values() if name}
+    picked = {}
+    for role, names in usual.items():
+        name = chosen.get(role)
+        if name is None and role in chosen:
+            continue
+        wanted = [name] if name else [each for each in names if each not in taken]
+        if (column := find_column(table, wanted, source)) is not None:
+            picked[role] = column
+        elif name:
+            raise missing_column(table, f"column {name!r}", source, "Correct columns=")
+    return picked
+
+
+def missing_column(table: pd.DataFrame, what: str, source: str, mend: str) -> InputError:
+    found = ", ".join(repr(name[:40]) for name in table.columns[:40])
+    return InputError(f"{source} has no {what}. The columns found are {found}. {mend}.")

@@ -1,0 +1,156 @@
+"""Who gave which tag to which resource, and perhaps when, where and among which friends."""
+
+import logging
+from functools import cached_property
+from html import escape
+
+import numpy as np
+import pandas as pd
+
+from ppfm.errors import InputError
+from ppfm.tables import locate
+from ppfm.tagging.coordinates import parse_places
+from ppfm.tagging.times import parse_times
+
+LABELS = ["user", "resource", "tag"]
+PLACE = ["latitude", "longitude"]
+
+log = logging.getLogger("ppfm")
+
+
+class Folksonomy:
+    """An immutable table of assignments, one (user, resource, tag) a row.
+
+    `frame` may also have a `time`, and a `latitude` with a `longitude`; other columns are left
+    out. Rows keep their order and labels their type. `friends` is a frame with the columns `user`
+    and `friend`, or a list of pairs.
+
+    >>> frame = pd.DataFrame({"user": [7, 7, 8], "resource": "a", "tag": ["war", "vote", "war"]})
+    >>> Folksonomy(frame, friends=[(7, 8), (8, 7)])
+    <Folksonomy: users 2, resources 1, tags 2, posts 2, assignments 3, friendships 1>
+    """
+
+    def __init__(self, frame: pd.DataFrame, friends: object = None) -> None:
+        self._frame = tidy_assignments(frame, "The frame")
+        self._friends = None if friends is None else _tidy_friends(friends)
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A copy: user, resource, tag and, where the data has them, time, latitude, longitude."""
+        return self._frame.copy()
+
+    @property
+    def friends(self) -> pd.DataFrame | None:
+        """A copy of the pairs (user, friend) as they were given, or None."""
+        return None if self._friends is None else self._friends.copy()
+
+    @property
+    def users(self) -> pd.Index:
+        """Everybody with an assignment, in order of first appearance."""
+        return pd.Index(self._frame["user"].drop_duplicates().to_numpy(), name="user")
+
+    @cached_property
+    def _counts(self) -> dict[str, int]:
+        frame = self._frame
+        counts = {f"{label}s": frame[label].nunique() for label in LABELS}
+        counts["posts"] = int((~frame.duplicated(["user", "resource"])).sum())
+        counts["assignments"] = len(frame)
+        for column, name in (("time", "with a time"), ("latitude", "with a place")):
+            if column in frame:
+                counts[name] = int(frame[column].count())
+        if self._friends is not None:
+            pairs = zip(self._friends["user"], self._friends["friend"], strict=True)
+            counts["friendships"] = len({frozenset(pair) for pair in pairs if pair[0] != pair[1]})
+        return counts
+
+    def counts(self) -> dict[str, int]:
+        """How many users, posts and so on there are. A friendship counts once."""
+        return dict(self._counts)
+
+    def __repr__(self) -> str:
+        return f"<Folksonomy: {', '.join(f'{name} {n:,}' for name, n in self._counts.items())}>"
+
+    def _repr_html_(self) -> str:
+        """Counts, never rows: a notebook is often shared, and the rows are personal."""
+        names = "".join(f"<th>{escape(name)}</th>" for name in self._counts)
+        numbers = "".join(f"<td>{number:,}</td>" for number in self._counts.values())
+        return (
+            f'<table class="dataframe"><thead><tr><th></th>{names}</tr></thead>'
+            f"<tbody><tr><th>Folksonomy</th>{numbers}</tr></tbody></table>"
+        )
+
+
+def tidy_assignments(
+    frame: pd.DataFrame, source: str, dayfirst: bool | None = None
+) -> pd.DataFrame:
+    """A checked copy of the known columns, with impossible times and places made missing."""
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"Expected a pandas DataFrame, not a {type(frame).__name__}. For a file, use read_tags."
+        )
+    has_place = any(column in frame for column in PLACE)
+    _require(frame, LABELS + ["time"] * ("time" in frame) + PLACE * has_place, source)
+    tidy = _labels(frame, LABELS, source)
+    if "time" in frame:
+        tidy["time"], impossible = parse_times(frame["time"], source, dayfirst)
+        report_rows(frame, impossible, source, "an impossible time, treated as missing")
+    if has_place:
+        tidy["latitude"], tidy["longitude"], impossible = parse_places(
+            frame["latitude"], frame["longitude"], source
+        )
+        report_rows(frame, impossible, source, "an impossible place, treated as missing")
+    return tidy
+
+
+def report_rows(frame: pd.DataFrame, rows: np.ndarray, source: str, what: str) -> None:
+    """Count the marked rows on standard error, quoting none of them."""
+    if count := int(rows.sum()):
+        verb, first = "has" if count == 1 else "have", locate(frame, int(rows.argmax()))
+        log.warning(f"{source}: {count:,} of {len(rows):,} rows {verb} {what} (first: {first}).")
+
+
+def _require(frame: pd.DataFrame, columns: list[str], source: str) -> None:
+    found = list(frame.columns)
+    for column in columns:
+        if found.count(column) != 1:
+            raise InputError(
+                f"{source} needs one column named {column!r}. Its columns are {found}: rename one."
+            )
+
+
+def _labels(frame: pd.DataFrame, columns: list[str], source: str) -> pd.DataFrame:
+    labels = frame[columns].reset_index(drop=True).rename_axis(columns=None)
+    for column in columns:
+        values = labels[column]
+        if (missing := values.isna().to_numpy()).any():
+            raise InputError(
+                f"{source}, {locate(frame, int(missing.argmax()))}: the {column} is missing. Fill "
+                "or drop the row. (pandas reads labels such as NA and null as missing; read_tags "
+                "does not.)"
+            )
+        if isinstance(values.dtype, pd.CategoricalDtype):  # unused categories would count as users
+            labels[column] = values.astype(values.cat.categories.dtype)
+        elif values.dtype == object and pd.api.types.infer_dtype(values) != "string":
+            try:
+                values.unique()
+            except TypeError as error:
+                raise InputError(
+                    f"{source}: a {column} is not a single label ({error}). Give each its own "
+                    f"row, as frame.explode({column!r}) does."
+                ) from error
+    return labels
+
+
+def _tidy_friends(friends: object) -> pd.DataFrame:
+    columns = ["user", "friend"]
+    if not isinstance(friends, pd.DataFrame):
+        try:
+            friends = pd.DataFrame(friends, columns=columns)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "friends must be a frame with the columns user and friend, or a list of pairs."
+            ) from error
+    _require(friends, columns, "The frame of friends")
+    return _labels(friends, columns, "The frame of friends")

@@ -1,0 +1,152 @@
+"""Reading a folksonomy from a table, or from a HetRec 2011 set."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ppfm.errors import InputError
+from ppfm.files import StrPath
+from ppfm.tables import locate, name_key, read_table
+from ppfm.tagging.columns import (
+    FRIEND_COLUMNS,
+    TAG_COLUMNS,
+    check_choice,
+    expected_names,
+    find_column,
+    missing_column,
+    pick_columns,
+)
+from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy, report_rows, tidy_assignments
+from ppfm.tagging.hetrec import find_hetrec
+
+_CLOCK = r"\d\d?:\d\d(?::[\d.]+)? ?(?:[AaPp][Mm])?"
+
+
+def read_tags(
+    path: StrPath,
+    friends: StrPath | None = None,
+    columns: Mapping[str, str | None] | None = None,
+    *,
+    dayfirst: bool | None = None,
+) -> Folksonomy:
+    """Read assignments, one a row, from CSV, TSV or Parquet, or from a HetRec folder or zip.
+
+    Columns are found by their usual names. `columns` names the others, as in `{"user": "owner"}`;
+    `{"time": None}` ignores a role. `friends` is a table of pairs, and replaces a HetRec set's own.
+    `dayfirst` says how to read 01/02/2024 when no other date in the file settles it.
+    """
+    chosen = check_choice(columns)
+    hetrec = find_hetrec(_local(path, "path"))
+    # Messages carry a file's name and not its folder, since they end up in shared notebooks.
+    if hetrec:
+        table, source = hetrec.assignments(), hetrec.main
+    else:
+        table, source = read_table(path, expected_names(TAG_COLUMNS, chosen)), Path(path).name
+    frame = tidy_assignments(_assignments(table, chosen, source), source, dayfirst)
+
+    pairs = None
+    if friends is not None:
+        file = _local(friends, "friends")
+        pairs = _friendships(read_table(file, expected_names(FRIEND_COLUMNS, {})), frame, file.name)
+    elif hetrec and (name := hetrec.friends_file()):
+        pairs = _friendships(hetrec.table(name), frame, name)
+    return Folksonomy(frame, pairs)
+
+
+def _local(path: StrPath, argument: str) -> Path:
+    try:
+        return Path(path).expanduser()
+    except TypeError as error:
+        raise InputError(
+            f"{argument} must name a file, but is a {type(path).__name__}. "
+            "For data in memory, use Folksonomy(frame, friends)."
+        ) from error
+
+
+def _assignments(table: pd.DataFrame, chosen: dict[str, str | None], source: str) -> pd.DataFrame:
+    picked = pick_columns(table, TAG_COLUMNS, chosen, source)
+    if any(role in chosen and chosen[role] is None for role in PLACE):
+        picked = {role: column for role, column in picked.items() if role not in PLACE}
+    needed = LABELS + PLACE * any(role in picked for role in PLACE)
+    if missing := [role for role in needed if role not in picked]:
+        mend = f"Name it in the header row, or pass columns={{{missing[0]!r}: 'its name'}}"
+        raise missing_column(table, f"{' or '.join(missing)} column", source, mend)
+    if (
+        "time" not in chosen
+        and (time := _spread_time(table, picked.get("time"), source)) is not None
+    ):
+        picked["time"] = time
+    if "tag" not in chosen:
+        _refuse_tag_lists(picked, source)
+
+    frame = pd.DataFrame(picked)
+    untagged = (frame["tag"] == "").to_numpy()
+    if untagged.all():
+        raise InputError(f"{source} has no assignments: no row below the header has a tag.")
+    report_rows(frame, untagged, source, "no tag, and so no assignment")
+    frame = frame[~untagged]
+    _refuse_empty_cells(frame, ["user", "resource"], source)
+    return frame
+
+
+def _spread_time(table: pd.DataFrame, time: pd.Series | None, source: str) -> pd.Series | None:
+    """A time that is spread over several columns, joined, or None if it is not."""
+
+    def column(*names: str) -> pd.Series | None:
+        return find_column(table, list(names), source)
+
+    if time is not None:
+        date = column("date", "day")
+        if name_key(time.name) == "time" and date is not None and time.str.fullmatch(_CLOCK).any():
+            return (date + " " + time).where(date != "", "")
+        return None
+    year, month, day = (column(part, f"date{part}") for part in ("year", "month", "day"))
+    if year is None or month is None or day is None:
+        return None
+    hour, minute, second = (
+        "00" if (part := column(name, f"date{name}")) is None else part.str.zfill(2)
+        for name in ("hour", "minute", "second")
+    )
+    date = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
+    return (date + " " + hour + ":" + minute + ":" + second).where(year != "", "")
+
+
+def _refuse_tag_lists(picked: dict[str, pd.Series], source: str) -> None:
+    """A post a row, read as an assignment a row, would turn each list into one strange tag."""
+    tags = picked["tag"]
+    plural = name_key(tags.name) == "tags"
+    lists = tags.str.contains(r"[ ,;|]" if plural else r"^\[['\"].*\]$").to_numpy(bool)
+    posts = pd.DataFrame({"user": picked["user"], "resource": picked["resource"]})
+    if lists.any() and posts.duplicated().mean() < 0.1:
+        at = int(lists.argmax())
+        raise InputError(
+            f"{source}, {locate(tags, at)}: {tags.iloc[at][:60]!r} looks like several tags. Give "
+            f"each tag its own row or, if it is one tag, pass columns={{'tag': {tags.name!r}}}."
+        )
+
+
+def _refuse_empty_cells(frame: pd.DataFrame, roles: list[str], source: str) -> None:
+    for role in roles:
+        if (empty := (frame[role] == "").to_numpy()).any():
+            place = locate(frame, int(empty.argmax()))
+            raise InputError(f"{source}, {place}: the {role} is empty. Fill it, or delete the row.")
+
+
+def _friendships(table: pd.DataFrame, assignments: pd.DataFrame, source: str) -> pd.DataFrame:
+    picked = pick_columns(table, FRIEND_COLUMNS, {}, source)
+    if missing := [role for role in FRIEND_COLUMNS if role not in picked]:
+        mend = "Give it the header row user,friend"
+        raise missing_column(table, f"{' or '.join(missing)} column", source, mend)
+    pairs = pd.DataFrame(picked)
+    alone = (pairs["friend"] == "").to_numpy()
+    report_rows(pairs, alone, source, "no friend, and so no friendship")
+    pairs = pairs[~alone]
+    _refuse_empty_cells(pairs, ["user"], source)
+    named = {*pairs["user"].unique(), *pairs["friend"].unique()}
+    if named and named.isdisjoint(assignments["user"].unique()):
+        raise InputError(
+            f"{source} names nobody who has tags: it has users such as {pairs['user'].iloc[0]!r}, "
+            f"the tags such as {assignments['user'].iloc[0]!r}. Use the same ids in both files."
+        )
+    return pairs
