@@ -1,0 +1,101 @@
+"""Summary statistics of a folksonomy, for setting one data set beside another."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.lexicon.wordnet import wordnet
+
+POST = ["user", "resource"]
+
+
+def sizes(tags: Folksonomy) -> dict[str, np.ndarray]:
+    """The distributions that give a folksonomy its shape, each sorted from the largest down."""
+    frame = tags.to_pandas()
+    posts = frame.groupby(POST, sort=False).size()
+    counts = {
+        "uses of a tag": frame["tag"].value_counts(),
+        "posts of a user": posts.groupby(level="user", sort=False).size(),
+        "tags in a post": posts,
+        "distinct tags of a user": frame.groupby("user", sort=False)["tag"].nunique(),
+        "posts of a resource": posts.groupby(level="resource", sort=False).size(),
+    }
+    if tags.friends is not None:
+        counts["friends of a user"] = _friend_graph(tags).sum(axis=1)
+    return {name: np.sort(np.asarray(values))[::-1] for name, values in counts.items()}
+
+
+def describe(tags: Folksonomy) -> pd.Series:
+    """One number a statistic. Those that need times, places or friends appear if they are there."""
+    frame, size = tags.to_pandas(), sizes(tags)
+    uses = frame["tag"].value_counts()
+    in_wordnet = np.array([_in_wordnet(str(tag)) for tag in uses.index.tolist()], bool)
+    facts = {
+        "users": len(size["posts of a user"]),
+        "assignments": len(frame),
+        "distinct tags": len(uses),
+        "posts of a user, mean": size["posts of a user"].mean(),
+        "posts of a user, median": np.median(size["posts of a user"]),
+        "users with 10 posts or more, %": 100 * np.mean(size["posts of a user"] >= 10),
+        "tags in a post, mean": size["tags in a post"].mean(),
+        "distinct tags of a user, median": np.median(size["distinct tags of a user"]),
+        "posts of a resource, mean": size["posts of a resource"].mean(),
+        "tags used once, %": 100 * np.mean(uses == 1),
+        "assignments of the top 100 tags, %": 100 * uses.iloc[:100].sum() / len(frame),
+        "assignments of a WordNet word, %": 100 * uses[in_wordnet].sum() / len(frame),
+        "posts that repeat their user's tag set, %": 100 * _repeated_share(frame),
+    }
+    posts = frame.drop_duplicates(POST)
+    if "time" in posts:
+        gaps = posts.sort_values("time").groupby("user", sort=False)["time"].diff().dropna()
+        facts["posts within a day of the last, %"] = 100 * (gaps < pd.Timedelta(days=1)).mean()
+    if "latitude" in posts:
+        facts["posts with a place, %"] = 100 * posts["latitude"].notna().mean()
+    if tags.friends is not None:
+        facts["friends of a user, mean"] = size["friends of a user"].mean()
+        facts["two friends of a user are friends, %"] = 100 * _transitivity(_friend_graph(tags))
+    return pd.Series(facts, dtype=float)
+
+
+def thin(tags: Folksonomy, *, posts: float = 1.0, min_uses: int = 1, seed: int = 0) -> Folksonomy:
+    """Drop the tags used under `min_uses` times, then keep a random share of the posts.
+
+    Public copies of data sets are often reduced like this. Comparing with one needs the same cut.
+    """
+    frame = tags.to_pandas()
+    frame = frame[frame.groupby("tag", sort=False)["tag"].transform("size") >= min_uses]
+    post = frame.groupby(POST, sort=False).ngroup().to_numpy()
+    kept = np.random.default_rng(seed).random(len(frame)) < posts
+    return Folksonomy(frame[kept[post]], tags.friends)
+
+
+@cache
+def _in_wordnet(tag: str) -> bool:
+    return wordnet().morphy(tag.lower().replace(" ", "_")) is not None
+
+
+def _repeated_share(frame: pd.DataFrame) -> float:
+    """The share of posts whose set of tags their user has already given to another resource."""
+    # A sum of hashes identifies a set, whatever its order.
+    hashed = frame[POST].assign(tags=pd.util.hash_pandas_object(frame["tag"], index=False))
+    posts = hashed.groupby(POST, sort=False)["tags"].sum().reset_index()
+    return float(posts.duplicated(["user", "tags"]).mean())
+
+
+def _friend_graph(tags: Folksonomy) -> sparse.csr_array:
+    """The undirected friendships among the users who have tags, as a 0/1 matrix."""
+    users, friends = tags.users, tags.friends
+    assert friends is not None
+    one, other = users.get_indexer(friends["user"]), users.get_indexer(friends["friend"])
+    real = (one >= 0) & (other >= 0) & (one != other)
+    graph = sparse.csr_array((np.ones(real.sum()), (one[real], other[real])), (len(users),) * 2)
+    return (graph + graph.T > 0).astype(np.int64)
+
+
+def _transitivity(graph: sparse.csr_array) -> float:
+    degrees = graph.sum(axis=1)
+    paths = (degrees * (degrees - 1)).sum()
+    return float(((graph @ graph) * graph).sum() / paths) if paths else np.nan
