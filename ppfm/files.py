@@ -88,14 +88,15 @@ def atomic(path: StrPath) -> Iterator[Path]:
             scratch.unlink()
 
 
-def cache_folder(name: str) -> Path:
-    """A folder for what can be rebuilt, under `PPFM_CACHE` or the user's cache folder."""
-    folder = Path(os.environ.get("PPFM_CACHE") or platformdirs.user_cache_dir("ppfm")) / name
+def make_folder(folder: Path, mode: int = 0o777, mend: str = "Name another folder.") -> Path:
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        folder.mkdir(mode=mode, parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(
-            f"Cannot create the cache folder {folder}: {error.strerror}. "
-            "Set PPFM_CACHE to a folder that you can write to."
-        ) from error
+        raise InputError(f"Cannot create {folder}: {error.strerror}. {mend}") from error
     return folder
+
+
+def cache_folder(name: str) -> Path:
+    """A private folder for what can be rebuilt, under `PPFM_CACHE` or the user's cache folder."""
+    cache = Path(os.environ.get("PPFM_CACHE") or platformdirs.user_cache_dir("ppfm"))
+    return make_folder(cache / name, 0o700, "Set PPFM_CACHE to a folder that you can write to.")

@@ -1,0 +1,56 @@
+"""Where the project lives, and which code and machine made a page."""
+
+import hashlib
+import platform
+import re
+import subprocess
+from contextlib import suppress
+from importlib.metadata import requires, version
+from pathlib import Path
+
+import psutil
+
+from ppfm.compiled import cores
+
+PACKAGE = Path(__file__).resolve().parents[1]
+
+
+def project_root() -> Path:
+    """The folder that holds notebooks/ and experiments/: the checkout, or a wheel's copy."""
+    bundled = PACKAGE / "_bundled"
+    return bundled if bundled.is_dir() else PACKAGE.parent
+
+
+def code_hash() -> str:
+    digest = hashlib.sha256()
+    for source in sorted(PACKAGE.rglob("*.py")):
+        digest.update(source.read_bytes())
+    return digest.hexdigest()
+
+
+def commit(root: Path) -> str:
+    def git(*arguments: str) -> str:
+        return subprocess.check_output(["git", "-C", root, *arguments], text=True).strip()
+
+    if (root / ".git").exists():
+        with suppress(OSError, subprocess.CalledProcessError):
+            changed = git("status", "--porcelain", "--", "ppfm", "notebooks", "experiments")
+            return git("rev-parse", "HEAD") + (", with uncommitted changes" if changed else "")
+    return "not a git checkout"
+
+
+def versions() -> dict[str, str]:
+    needed = [line for line in requires("ppfm") or [] if "extra ==" not in line]
+    names = ["ppfm", *(re.split(r"[^\w.-]", line)[0] for line in needed)]
+    return {"Python": platform.python_version()} | {name: version(name) for name in names}
+
+
+def hardware() -> str:
+    processor = platform.processor() or platform.machine()
+    with suppress(OSError, IndexError):
+        details = Path("/proc/cpuinfo").read_text()
+        processor = re.findall(r"model name\s*: (.*)", details)[0]
+        if "avx512_vpopcntdq" in details:  # counts eight words at once, so it shapes every timing
+            processor += " with AVX-512 popcount"
+    memory = psutil.virtual_memory().total / 2**30
+    return f"{processor}, {cores()} cores, {memory:.0f} GiB, {platform.system()}"

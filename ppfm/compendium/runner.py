@@ -1,0 +1,140 @@
+"""`ppfm reproduce`: check the parameters, run the notebooks, publish the pages."""
+
+import datetime
+import json
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nbformat import NotebookNode
+
+from ppfm.compendium import ledger, parameters, provenance
+from ppfm.compendium.execution import execute
+from ppfm.compendium.outputs import RECORD
+from ppfm.compendium.rendering import render
+from ppfm.errors import InputError
+from ppfm.files import atomic, make_folder
+
+INDEX_NOTEBOOK = "00_ledger"
+# Parameters that hold a local path. A page says that one was given, and not where it points.
+PATHS = ("data", "reports")
+
+
+@dataclass(frozen=True)
+class Job:
+    notebook: Path
+    parameters: dict[str, Any]
+    profile: str
+    commit: str
+
+    @property
+    def page(self) -> str:
+        return "index" if self.notebook.stem == INDEX_NOTEBOOK else self.notebook.stem
+
+
+def reproduce(
+    notebooks: Sequence[str] = (),
+    *,
+    profile: str = "quick",
+    data: Path | None = None,
+    out: Path = Path("reports/local"),
+    settings: dict[str, str] | None = None,
+    fresh: bool = False,
+    root: Path | None = None,
+) -> Path:
+    """Render the named notebooks, or all of them, into `out`, and return the index's path.
+
+    A page is replaced only after its notebook has run to the end.
+    """
+    root = root or provenance.project_root()
+    settings = dict(settings or {})
+    if data is not None and not data.is_dir():
+        raise InputError(f"{data} is not a folder. docs/data.md gives the data folder's layout.")
+    given = {"data": str(data.resolve())} if data else {}
+    jobs = [_job(path, root, profile, given | settings) for path in _select(notebooks, root)]
+    known = {name for job in jobs for name in job.parameters}
+    parameters.refuse_unknown(settings, known, "parameter")
+    index_notebook = root / "notebooks" / f"{INDEX_NOTEBOOK}.ipynb"
+    index = _job(index_notebook, root, profile, {"reports": str(out.resolve())})
+    make_folder(out)
+
+    finished = 0
+    try:
+        for job in jobs:
+            print(f"[{finished + 1}/{len(jobs)}] {job.page}", file=sys.stderr)
+            print(f"      done in {_publish(job, out, fresh)} s", file=sys.stderr)
+            finished += 1
+    finally:
+        if finished or not jobs:  # after a failure too, so that the index agrees with the pages
+            _publish(index, out, fresh)
+    return out / "index.html"
+
+
+def _select(names: Sequence[str], root: Path) -> list[Path]:
+    """Notebooks by name, file name or number."""
+    available = {path.stem: path for path in sorted((root / "notebooks").glob("*.ipynb"))}
+    by_number = {stem.split("_")[0].lstrip("0"): stem for stem in available}
+    stems = [by_number.get(name.lstrip("0"), Path(name).stem) for name in names]
+    parameters.refuse_unknown(stems, available, "notebook")
+    return [available[stem] for stem in dict.fromkeys(stems or available) if stem != INDEX_NOTEBOOK]
+
+
+def _job(notebook: Path, root: Path, profile: str, settings: dict[str, str]) -> Job:
+    values = parameters.defaults(notebook)
+    file = root / "experiments" / profile / f"{notebook.stem}.yaml"
+    values = (
+        values | parameters.from_file(file, values) | parameters.from_settings(settings, values)
+    )
+    return Job(notebook, values, profile, provenance.commit(root))
+
+
+def _publish(job: Job, out: Path, fresh: bool) -> int:
+    """Run a notebook, then write its page and raw results. Returns the seconds that it ran."""
+    started = time.perf_counter()
+    executed = execute(job.notebook, job.parameters, fresh)
+    run = _describe(job, executed, seconds=round(time.perf_counter() - started))
+    folder = "" if job.page == "index" else f"{job.page}/"
+    files = {f"{folder}{table['name']}.csv": table["csv"] for table in _records(executed, "table")}
+    run_file = folder + ledger.RUN_FILE
+    run["files"] = [*files, run_file]
+    files[f"{job.page}.html"] = render(executed, run)
+    files[run_file] = json.dumps(run, indent=1, ensure_ascii=False) + "\n"
+
+    earlier = [each for each in ledger.read_runs(out) if each["page"] == job.page]
+    make_folder(out / folder)
+    for name, text in files.items():
+        with atomic(out / name) as scratch:
+            scratch.write_text(text, encoding="utf-8", newline="")
+    for name in {name for each in earlier for name in each["files"]} - files.keys():
+        (out / folder / Path(name).name).unlink(missing_ok=True)
+    return run["seconds"]
+
+
+def _describe(job: Job, executed: NotebookNode, seconds: int) -> dict[str, Any]:
+    sweeps = _records(executed, "sweep")
+    prose = [cell.source for cell in executed.cells if cell.cell_type == "markdown"]
+    masked = {name: "(a local folder)" for name in PATHS if job.parameters.get(name)}
+    return {
+        "page": job.page,
+        "title": prose[0].splitlines()[0].lstrip("# ") if prose else job.page,
+        "profile": job.profile,
+        "parameters": job.parameters | masked,
+        "data": {each["name"]: each["sha256"] for each in _records(executed, "data")},
+        "claims": _records(executed, "claim"),
+        "date": datetime.date.today().isoformat(),
+        "seconds": seconds,
+        "points": sum(sweep["points"] for sweep in sweeps),
+        "resumed": sum(sweep["resumed"] for sweep in sweeps),
+        "versions": provenance.versions(),
+        "commit": job.commit,
+        "hardware": provenance.hardware(),
+    }
+
+
+def _records(executed: NotebookNode, kind: str) -> list[dict[str, Any]]:
+    outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
+    records = [dict(output.get("data", {}).get(RECORD, {})) for output in outputs]
+    return [record for record in records if record.pop("kind", None) == kind]
