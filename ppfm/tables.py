@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -15,6 +16,8 @@ import pyarrow.csv
 
 from ppfm.errors import InputError
 from ppfm.files import StrPath, decode, read_bytes
+
+MAX_BYTES = 2 * 10**9
 
 _SEPARATORS = ",\t;| "
 _HEADER_SEARCH_LINES = 100
@@ -38,7 +41,17 @@ def locate(table: pd.DataFrame | pd.Series, position: int) -> str:
 
 def read_table(path: StrPath, expected: Collection[str] = ()) -> pd.DataFrame:
     """Read a delimited or Parquet file, compressed or not. See `parse_table`."""
+    if os.path.isfile(path):
+        _check_size(os.path.getsize(path), path)
     return parse_table(read_bytes(path), path, expected)
+
+
+def _check_size(size: int, source: StrPath) -> None:
+    if size > MAX_BYTES:
+        raise InputError(
+            f"{source} holds {size:,} bytes, and the limit for a table is {MAX_BYTES:,}. "
+            "Use a sample of it."
+        )
 
 
 def parse_table(
@@ -53,6 +66,7 @@ def parse_table(
     >>> parse_table(b"My export\\n\\nid;name\\n007; NA\\n;\\n", "x.csv").to_dict("index")
     {4: {'id': '007', 'name': 'NA'}}
     """
+    _check_size(len(content), source)
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         table = _parquet(content, source)
         return _frame(table.column_names, table.columns, np.arange(1, len(table) + 1), "row")
@@ -76,10 +90,10 @@ def parse_table(
 
 
 def _parquet(content: bytes, source: StrPath) -> pa.Table:
-    import pyarrow.parquet
+    from pyarrow import parquet
 
     try:
-        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
+        table = parquet.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is a damaged Parquet file ({error}). Save it again.") from error
     return pa.table([_as_strings(column) for column in table.columns], table.column_names)
@@ -112,7 +126,7 @@ def _find_header(text: str, known: set[str], source: StrPath) -> tuple[str, list
         usual = Counter(count for count in filled if count).most_common(1)
         for at, row in enumerate(rows):
             if filled[at]:
-                matches = len(known.intersection(map(name_key, row)))
+                matches = len(known.intersection(map(name_key, row))) if known else 0
                 if separator == " " and filled[at] != usual[0][0]:
                     continue  # a sentence can hold known names too
                 full = filled[at] >= usual[0][0] > 1 and separator != " "
@@ -161,7 +175,10 @@ class _RowReader:
         self, source: StrPath, separator: str, header: list[str], line: int, known: set[str]
     ) -> None:
         self.source, self.separator, self.header, self.line = source, separator, header, line
-        self.known = [at for at, name in enumerate(header) if name_key(name) in known]
+        # Free text may hold line breaks and commas, but no cell holds line breaks and tabs.
+        self.watched = [
+            at for at, name in enumerate(header) if separator == "\t" or name_key(name) in known
+        ]
 
     def read(self, body: str, quoted: bool) -> pd.DataFrame:
         rows = self._rows(body, quoted)
@@ -188,7 +205,7 @@ class _RowReader:
                 if len(row) != width:
                     row = self._fit(row, line)
                 end = self.line + reader.line_num
-                if end > line and any(self._holds_rows(row[at]) for at in self.known):
+                if end > line and any(self._holds_rows(row[at]) for at in self.watched):
                     raise self._stray_quote(line)
                 yield [*row, line]
                 line = end + 1

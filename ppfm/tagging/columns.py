@@ -36,9 +36,10 @@ TAG_COLUMNS: Names = {
     "time": [
         *("time", "timestamp", "datetime", "date", "taggedat", "createdat", "created"),
         *("datetaken", "taken", "unixtime", "epoch", "ts", "timestampms", "timestamputc"),
+        *("timeutc", "dateutc", "dateadded", "datecreated", "datetagged", "takenat", "postedat"),
     ],
-    "latitude": ["latitude", "lat"],
-    "longitude": ["longitude", "lon", "lng", "long"],
+    "latitude": ["latitude", "lat", "gpslatitude"],
+    "longitude": ["longitude", "lon", "lng", "long", "gpslongitude"],
 }
 FRIEND_COLUMNS: Names = {
     "user": [*_USER, "source", "from", "user1", "usera", "userid1", "follower"],

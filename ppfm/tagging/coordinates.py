@@ -5,11 +5,11 @@ import pandas as pd
 
 from ppfm.errors import InputError
 from ppfm.tables import locate
-from ppfm.tagging.times import BLANKS
+from ppfm.tagging.times import BLANKS, plain_text
 
 _PART = r"(\d+(?:\.\d+)?)"
 _SPELT_OUT = (
-    rf"^([-+nsew]?) ?{_PART} ?[°º]? ?(?:{_PART} ?['′’] ?)?(?:{_PART} ?(?:[\"″”]|'') ?)?([nsew]?)$"
+    rf"^([-+nsew]?) ?{_PART} ?[°o]? ?(?:{_PART} ?['′’] ?)?(?:{_PART} ?(?:[\"”]|''|′′) ?)?([nsew]?)$"
 )
 
 
@@ -35,9 +35,10 @@ def _degrees(values: pd.Series, role: str, source: str) -> tuple[np.ndarray, np.
         degrees = values.to_numpy(float, na_value=np.nan)
         return degrees, ~np.isnan(degrees)
     codes, distinct = pd.factorize(values)
-    cells = pd.Series(distinct.astype(str)).str.strip().str.lower()
+    cells = plain_text(distinct).str.lower()
     filled = ~cells.isin(BLANKS).to_numpy()
-    cells = cells.str.replace(",", ".").str.replace("−", "-")
+    cells = cells.str.replace(",", ".")
+    cells = cells.str.replace(r"^\((.+)\)$|^(.+)-$", r"-\1\2", regex=True)  # a ledger's negatives
     plain = cells.str.fullmatch(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?").to_numpy(bool)
     degrees = np.full(len(cells) + 1, np.nan)  # the last is for the code -1
     degrees[:-1][plain] = cells[plain].astype(float)

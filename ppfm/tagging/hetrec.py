@@ -43,13 +43,13 @@ class HetRec:
             raise InputError(f"{self.root} lacks tags.dat, the texts of its tags. Put it back.")
         ids = self._column(table, self.main, "tagID")
         texts = ids.map(self._look_up("tags.dat", ("tagID", "id"), ("tagValue", "value")))
-        if (unknown := texts.isna().to_numpy()).any():
+        if (unknown := (texts.isna() & (ids != "")).to_numpy()).any():
             at = int(unknown.argmax())
             raise InputError(
                 f"{self.source(self.main)}, {locate(table, at)}: tags.dat has no tag "
                 f"{ids.iloc[at]!r}. Take both files from the same archive."
             )
-        table = table.assign(tag=texts)
+        table = table.assign(tag=texts.fillna(""))
         catalogue = _CATALOGUES[self.main.removesuffix(".dat").removesuffix("-timestamps")]
         if catalogue in self.members:
             ids = self._column(table, self.main, "bookmarkID", "artistID")
@@ -71,7 +71,8 @@ class HetRec:
                     content = archive.read(self.members[name])
             except (OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
                 raise InputError(f"Cannot read {source}: {error}. Fetch it again.") from error
-        return parse_table(content, source, quoted=False)
+        # As published, titles hold stray quotation marks, and nothing is quoted.
+        return parse_table(content, source, quoted=b'"' in content[:8])
 
     def _column(self, table: pd.DataFrame, name: str, *names: str) -> pd.Series:
         column = find_column(table, list(names), self.source(name))

@@ -1,5 +1,6 @@
 """Reading a folksonomy from a table, or from a HetRec 2011 set."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from ppfm.tagging.columns import (
     missing_column,
     pick_columns,
 )
-from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy, report_rows, tidy_assignments
+from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy, log, report_rows, tidy_assignments
 from ppfm.tagging.hetrec import find_hetrec
 
 _CLOCK = r"\d\d?:\d\d(?::[\d.]+)? ?(?:[AaPp][Mm])?"
@@ -77,6 +78,7 @@ def _assignments(table: pd.DataFrame, chosen: dict[str, str | None], source: str
         and (time := _spread_time(table, picked.get("time"), source)) is not None
     ):
         picked["time"] = time
+    _mention_unused(table, picked, chosen, source)
     if "tag" not in chosen:
         _refuse_tag_lists(picked, source)
 
@@ -110,6 +112,19 @@ def _spread_time(table: pd.DataFrame, time: pd.Series | None, source: str) -> pd
     )
     date = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
     return (date + " " + hour + ":" + minute + ":" + second).where(year != "", "")
+
+
+def _mention_unused(
+    table: pd.DataFrame, picked: dict[str, pd.Series], chosen: dict[str, str | None], source: str
+) -> None:
+    """Otherwise an unusual name would switch off the attack's times or places unnoticed."""
+    for role, hint in (("time", "time|date"), ("latitude", "latitude|lat$|coord")):
+        names = [name for name in table if re.search(hint, name_key(name))]
+        if names and role not in picked and role not in chosen:
+            log.warning(
+                f"{source}: the column {names[0]!r} was not read. If it is the {role}, pass "
+                f"columns={{{role!r}: {names[0]!r}}}."
+            )
 
 
 def _refuse_tag_lists(picked: dict[str, pd.Series], source: str) -> None:

@@ -1,6 +1,5 @@
 """Times as people and programs write them, turned into naive datetimes."""
 
-import re
 import warnings
 
 import numpy as np
@@ -16,10 +15,13 @@ EARLIEST, LATEST = np.datetime64("1800-01-01", "us"), np.datetime64("2100-01-01"
 BLANKS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n"]
 
 _NUMBER = r"[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_GROUPED_NUMBER = r"\d{1,3}(?:[,.' \xa0\u202f]\d{3}){2,}".replace(r"\xa0\u202f", "\xa0\u202f")
+_GROUPED_NUMBER = r"\d{1,3}(?:[,.'’ ]\d{2,3}){2,}[,.'’ ]\d{3}"
 _YEAR_FIRST = r"^(\d{4})[-/.:年] ?(\d\d?)[-/.:月] ?(\d\d?)[.日]?(\D.*|)$"
 _YEAR_LAST = r"^(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)(\D.*|)$"
-_MONTH_NAME = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_MONTH_NAME = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
 _FORMAT_GUESSES = 20
 
 
@@ -39,16 +41,26 @@ def parse_times(
         times, given = _naive(values), values.notna().to_numpy()
     else:
         codes, distinct = pd.factorize(values)
-        cells = pd.Series(distinct.astype(str)).str.strip()
+        cells = plain_text(distinct)
         rows = np.flatnonzero((codes >= 0) & ~pd.Series(codes).duplicated().to_numpy())
         cells.index = values.index[rows]
         filled = ~cells.str.lower().isin(BLANKS).to_numpy()
         parsed = np.full(len(cells) + 1, "NaT", TIME_TYPE)  # the last is for the code -1
-        parsed[:-1][filled] = _parse(cells[filled], source, dayfirst)
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # pandas's advice on formats is not for our caller
+            parsed[:-1][filled] = _parse(cells[filled], source, dayfirst)
         times, given = parsed[codes], np.append(filled, False)[codes]
     # Second 0 of the epoch is what a program writes when it has no time.
     possible = (times >= EARLIEST) & (times < LATEST) & (times != np.datetime64(0, "us"))
     return np.where(possible, times, np.datetime64("NaT", "us")), given & ~possible
+
+
+def plain_text(values: pd.Index) -> pd.Series:
+    """Values as stripped strings, with full-width digits and special spaces made ordinary."""
+    cells = pd.Series(values.astype(str))
+    if cells.str.contains(r"[^ -~]").any():
+        cells = cells.str.normalize("NFKC").str.replace("−", "-")
+    return cells.str.strip()
 
 
 def _naive(times: pd.Series) -> np.ndarray:
@@ -56,17 +68,16 @@ def _naive(times: pd.Series) -> np.ndarray:
 
 
 def _by_format(cells: pd.Series, form: str) -> np.ndarray:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return _naive(pd.to_datetime(cells, format=form, errors="coerce", utc=True, cache=False))
+    return _naive(pd.to_datetime(cells, format=form, errors="coerce", utc=True, cache=False))
 
 
 def _matches(cells: pd.Series, pattern: str) -> np.ndarray:
-    return cells.str.fullmatch(pattern, case=False).to_numpy(bool)
+    return cells.str.fullmatch(f"(?:{pattern})", case=False).to_numpy(bool)
 
 
 def _parse(cells: pd.Series, source: str, dayfirst: bool | None) -> np.ndarray:
     """Distinct, filled cells as times. Each spelling has its own vectorised reader."""
+    _refuse_unknown_words(cells, source)
     times = np.full(len(cells), "NaT", TIME_TYPE)
     left = np.ones(len(cells), bool)
     for pattern, reader in (
@@ -90,6 +101,19 @@ def _parse(cells: pd.Series, source: str, dayfirst: bool | None) -> np.ndarray:
             cells, left, source, "is not a date", "Write times as 2024-01-31 18:30 or epoch seconds"
         )
     return times
+
+
+def _refuse_unknown_words(cells: pd.Series, source: str) -> None:
+    """These are real times, so it would be wrong to drop them as impossible."""
+    zones = _matches(cells, r".*\d:\d\d.* [a-z]{1,3}t\b.*") & ~_matches(cells, r".*GMT.*")
+    if zones.any():
+        cause = "names its zone by an abbreviation, and those are ambiguous"
+        raise _refusal(cells, zones, source, cause, "Write an offset, such as +02:00")
+    foreign = _matches(cells, r"\d\d?[-. ]+[^-\d./: ]{3}\D*\d{4}.*")
+    foreign = foreign & ~_matches(cells, rf".*[^a-z]{_MONTH_NAME}[^a-z].*")
+    if foreign.any():
+        cause = "has a month that is not English"
+        raise _refusal(cells, foreign, source, cause, "Write dates as 2024-01-31")
 
 
 def _refusal(cells: pd.Series, wrong: np.ndarray, source: str, cause: str, mend: str) -> InputError:
@@ -129,12 +153,12 @@ def _iso(cells: pd.Series) -> np.ndarray:
 
 
 def _year_first(cells: pd.Series) -> np.ndarray:
-    parts = cells.str.extract(_YEAR_FIRST, flags=re.DOTALL)
+    parts = cells.str.extract(_YEAR_FIRST)
     return _from_parts(parts[0], parts[1], parts[2], parts[3])
 
 
 def _year_last(cells: pd.Series, source: str, dayfirst: bool | None) -> np.ndarray:
-    parts = cells.str.extract(_YEAR_LAST, flags=re.DOTALL)
+    parts = cells.str.extract(_YEAR_LAST)
     if dayfirst is None:
         first, second = parts[0].astype(int).to_numpy(), parts[1].astype(int).to_numpy()
         dayfirst = _day_comes_first(cells, first, second, source)
@@ -172,7 +196,6 @@ def _any(cells: pd.Series) -> np.ndarray:
     """Dates in which day and month cannot be confused. Most share a format, which is fast."""
     # dateutil reads "GMT+2" the POSIX way, as two hours behind.
     cells = cells.str.replace(r"\s*(?:GMT|UTC)([-+]\d)", r" \1", regex=True)
-    cells = cells.str.replace(r"\s+|\x{202f}".replace(r"\x{202f}", "\u202f"), " ", regex=True)
     times = np.full(len(cells), "NaT", TIME_TYPE)
     forms = {guess_datetime_format(cell) for cell in cells.iloc[:_FORMAT_GUESSES]}
     for form in [*sorted(form for form in forms if form), "mixed"]:

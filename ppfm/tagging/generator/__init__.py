@@ -4,12 +4,10 @@ People belong to circles of friends, who share an interest and a home. Each post
 sitting on one topic, in one place. docs/tag-data.md compares the result with the real sites.
 """
 
-from numbers import Integral
-
-import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError
+from ppfm.tagging.arguments import one_of, random_source, whole_number
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.generator.people import draw_friends, draw_people
 from ppfm.tagging.generator.posts import draw_posts
@@ -30,17 +28,13 @@ def generate_tags(preset: str = "delicious", users: int | None = None, seed: int
     >>> len(generate_tags("flickr", users=50).users)
     50
     """
-    if not isinstance(preset, str) or preset.lower() not in PRESETS:
-        raise InputError(f"There is no preset {preset!r}. Choose {' or '.join(PRESETS)}.")
-    site = PRESETS[preset.lower()]
-    users = site.users if users is None else users
-    if not isinstance(users, Integral) or not 1 <= users <= MAX_USERS:
-        raise InputError(f"users={users!r} must be a whole number from 1 to {MAX_USERS:,}.")
-    if not isinstance(seed, Integral) or seed < 0:
-        raise InputError(f"seed={seed!r} must be a whole number, 0 or more.")
+    site = PRESETS[one_of(preset, "preset", PRESETS)]
+    users = site.users if users is None else whole_number(users, "users")
+    if users > MAX_USERS:
+        raise InputError(f"users={users:,} is past the generator's limit of {MAX_USERS:,}.")
 
-    for_people, for_friends, for_posts, for_tags = np.random.default_rng(int(seed)).spawn(4)
-    people = draw_people(site, int(users), for_people)
+    for_people, for_friends, for_posts, for_tags = random_source(seed).spawn(4)
+    people = draw_people(site, users, for_people)
     posts = draw_posts(site, people, for_posts)
     post, tags = draw_tags(site, people, posts, for_tags)
 

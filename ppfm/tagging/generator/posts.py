@@ -62,12 +62,12 @@ def _with_urls(posts: pd.DataFrame, people: People, rng: np.random.Generator) ->
     size, user, topic = len(posts), posts["user"].to_numpy(), posts["topic"].to_numpy()
     source, slot = rng.random(size), rng.geometric(0.3, size)
     quantile = np.select(
-        [source < 0.15, source < 0.3],
+        [source < 0.2, source < 0.4],
         [shared(rng, user, topic, slot), shared(rng, people.circle[user], topic, slot)],
         rng.random(size),
     )
-    host = zipf(quantile, TOPIC_WORDS**2, 1.0, head=4)
-    page = zipf(rng.random(size), 1000, 1.8)
+    host = zipf(quantile, TOPIC_WORDS**2, 1.15, head=6)
+    page = zipf(rng.random(size), 1000, 1.7)
     subject = groups(topic, host, page)
 
     new = firsts(subject)

@@ -16,10 +16,11 @@ class Site:
     tags_post_spread: float
     session_posts: float  # the mean, for a user with many posts
     copying: float  # chance that a post takes the tags of the one before it in its session
-    # The mean shares of the kinds of tag, in the order of `tags.KINDS`.
-    kinds: tuple[float, ...]
+    kinds: dict[str, float]  # the mean share of each of `tags.KINDS`
     topic_skew: float  # Zipf exponent of a topic's words
     repertoire: float  # how many words of a topic a user keeps coming back to
+    general_words: float  # the same for words of no topic
+    private_names: float  # and for names of the user's own
     from_resource: float  # share of topic words that the resource suggests, not the user's habit
     compounds: float  # share of topic words joined to a second one
     misspelling: float
@@ -36,44 +37,66 @@ PRESETS = {
         photos=False,
         years=(2007, 2010),
         posts={0: 1, 0.04: 4, 0.1: 13, 0.25: 43, 0.5: 64, 0.75: 76, 0.9: 84, 1: 100},
-        tags_median=3.9,
+        tags_median=3.8,
         tags_user_spread=0.5,
         tags_post_spread=0.45,
         session_posts=2.0,
-        copying=0.2,
-        kinds=(0.58, 0.30, 0.02, 0.01, 0.04, 0.03, 0.02),
-        topic_skew=1.3,
-        repertoire=12,
-        from_resource=0.5,
-        compounds=0.2,
+        copying=0.26,
+        kinds={
+            "topic": 0.49,
+            "jargon": 0.16,
+            "general": 0.245,
+            "place": 0.015,
+            "year": 0.01,
+            "subjective": 0.035,
+            "organisational": 0.03,
+            "private": 0.015,
+        },
+        topic_skew=1.2,
+        repertoire=11,
+        general_words=40,
+        private_names=12,
+        from_resource=0.6,
+        compounds=0.24,
         misspelling=0.02,
         peak_hour=16,
         weekend=0.0,
         circle=12,
-        closeness=0.35,
-        distant_friends=1.5,
+        closeness=0.33,
+        distant_friends=1.3,
     ),
     "flickr": Site(
         users=6533,
         photos=True,
         years=(2006, 2012),
         posts={0: 1, 0.4: 1.5, 0.5: 2, 0.75: 6, 0.9: 16, 0.97: 38, 0.99: 81, 0.999: 300, 1: 726},
-        tags_median=7.5,
-        tags_user_spread=0.7,
+        tags_median=9.0,
+        tags_user_spread=0.8,
         tags_post_spread=0.35,
-        session_posts=7.0,
-        copying=0.72,
-        kinds=(0.25, 0.12, 0.48, 0.02, 0.04, 0.01, 0.08),
+        session_posts=8.0,
+        copying=0.74,
+        kinds={
+            "topic": 0.24,
+            "general": 0.20,
+            "place": 0.38,
+            "year": 0.015,
+            "camera": 0.025,
+            "subjective": 0.03,
+            "organisational": 0.01,
+            "private": 0.10,
+        },
         topic_skew=1.2,
-        repertoire=12,
+        repertoire=8,
+        general_words=4,
+        private_names=1.3,
         from_resource=0.6,
-        compounds=0.3,
-        misspelling=0.03,
+        compounds=0.2,
+        misspelling=0.04,
         peak_hour=13,
         weekend=0.12,
         # The real Flickr set has no friendships, so these are Delicious's.
         circle=12,
-        closeness=0.35,
-        distant_friends=1.5,
+        closeness=0.33,
+        distant_friends=1.3,
     ),
 }

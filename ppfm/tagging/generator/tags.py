@@ -7,6 +7,7 @@ from ppfm.tagging.generator.draws import firsts, groups, propensity, shared, zip
 from ppfm.tagging.generator.people import People
 from ppfm.tagging.generator.presets import Site
 from ppfm.tagging.generator.vocabulary import (
+    CAMERAS,
     ORGANISATIONAL,
     SUBJECTIVE,
     TOPIC_WORDS,
@@ -14,7 +15,17 @@ from ppfm.tagging.generator.vocabulary import (
     vocabulary,
 )
 
-KINDS = ("topic", "general", "place", "year", "subjective", "organisational", "private")
+KINDS = (
+    "topic",
+    "jargon",
+    "general",
+    "place",
+    "year",
+    "camera",
+    "subjective",
+    "organisational",
+    "private",
+)
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 _MOST_TAGS = 120
 
@@ -45,7 +56,8 @@ class _Tagger:
 
     def __init__(self, site: Site, users: int, rng: np.random.Generator) -> None:
         self.site, self.rng, self.words = site, rng, vocabulary()
-        self.mix = rng.dirichlet(15 * np.array(site.kinds), users).cumsum(axis=1)
+        shares = 15 * np.array([site.kinds.get(kind, 0) for kind in KINDS])
+        self.mix = rng.dirichlet(shares, users).cumsum(axis=1)
         self.joiner = rng.choice(np.array(["", "_", "-"], object), users, p=[0.8, 0.12, 0.08])
         self.plurals = propensity(rng, 0.1, users)
         self.slips = propensity(rng, site.misspelling, users, alike=30)
@@ -83,14 +95,19 @@ class _Tagger:
         word[plural] = [pluralise(each) for each in word[plural]]
         return word
 
+    def jargon(self, about: pd.DataFrame) -> np.ndarray:
+        """A topic's products and brands, which no dictionary has."""
+        rank = zipf(self.rng.random(len(about)), 200, 1.7, head=1.5)
+        return _coin(shared(self.rng, about["topic"].to_numpy(), rank))
+
     def general(self, about: pd.DataFrame) -> np.ndarray:
         words = self.words.general
-        return words[zipf(self._habit(about, 3 * self.site.repertoire), len(words), 1.2, head=4)]
+        return words[zipf(self._habit(about, self.site.general_words), len(words), 1.2, head=7)]
 
     def place(self, about: pd.DataFrame) -> np.ndarray:
         """The city, its country, or one of the local names that no dictionary has."""
         city = about["city"].to_numpy()
-        rank = zipf(self.rng.random(len(about)), 200, 1.3, head=1.5)
+        rank = zipf(self.rng.random(len(about)), 5000, 1.45, head=2)
         local = rank >= 2
         tags = self.words.cities[["name", "country"]].to_numpy(object)[city, np.minimum(rank, 1)]
         tags[local] = _coin(shared(self.rng, city[local], rank[local]))
@@ -98,6 +115,9 @@ class _Tagger:
 
     def year(self, about: pd.DataFrame) -> np.ndarray:
         return about["time"].dt.year.astype(str).to_numpy(object)
+
+    def camera(self, about: pd.DataFrame) -> np.ndarray:
+        return self._favourites(about, CAMERAS, 1.2)
 
     def subjective(self, about: pd.DataFrame) -> np.ndarray:
         return self._favourites(about, SUBJECTIVE, 4)
@@ -107,7 +127,7 @@ class _Tagger:
 
     def private(self, about: pd.DataFrame) -> np.ndarray:
         """A name that means something to its user alone: a project, a pet, a trip."""
-        return _coin(self._habit(about, self.site.repertoire))
+        return _coin(self._habit(about, self.site.private_names))
 
     def _favourites(self, about: pd.DataFrame, listed: str, repertoire: float) -> np.ndarray:
         words = np.array(listed.split(), object)

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ppfm.tagging.lexicon.wordnet import wordnet_folder
 
-TOPICS, TOPIC_WORDS = 100, 120
+TOPICS, TOPIC_WORDS, _HEAD_WORDS = 100, 120, 25
 CITIES, CITIES_OF_A_COUNTRY = 200, 4
 
 SUBJECTIVE = """cool funny interesting beautiful awesome fun useful happy amazing love cute nice
@@ -19,10 +19,12 @@ stupid calm angry lonely strange hope brilliant ugly gloomy proud annoying surpr
 excellent bad silly delightful disgusting nostalgic anxious grateful shame pity"""
 ORGANISATIONAL = """toread todo work mine later readlater to_read tobuy me check wishlist imported
 towatch mystuff personal to-do tolearn myphotos try download print unread saved own review"""
+CAMERAS = """canon nikon sony iphone olympus panasonic pentax fuji leica film kodak ricoh"""
 
 # WordNet's lexicographer files of things that people tag: acts, animals, artefacts, cognition,
 # communication, events, food, groups, objects, phenomena, plants, possessions and substances.
 _NOUN_FILES = "04|05|06|09|10|11|13|14|17|19|20|21|27"
+_UNFIT = re.compile("sex|porn|org[yi]|whor|shit|bitch|fag|molest|lynch|genocid|suicid|peep|nigg")
 
 
 @dataclass(frozen=True)
@@ -34,15 +36,18 @@ class Vocabulary:
 
 @cache
 def vocabulary() -> Vocabulary:
-    nouns = _nouns()
-    # WordNet files related senses side by side, so a run of neighbours makes a topic.
-    ranked = nouns.sort_values(["count", "shuffle"], ascending=[False, True], kind="stable")
-    usual = ranked.iloc[: TOPICS * TOPIC_WORDS].reset_index(drop=True)
-    runs = np.argsort(usual["offset"].to_numpy(), kind="stable").reshape(TOPICS, TOPIC_WORDS)
-    words = usual["word"].to_numpy(object)
+    nouns = _nouns().sort_values(["count", "shuffle"], ascending=[False, True], kind="stable")
+    words, offsets = nouns["word"].to_numpy(object), nouns["offset"].to_numpy()
+    # WordNet files related senses side by side, so a run of neighbours makes a topic. Its tail
+    # is the rarer nouns that are filed nearest its middle.
+    heads = np.argsort(offsets[: TOPICS * _HEAD_WORDS], kind="stable").reshape(TOPICS, _HEAD_WORDS)
+    topics = []
+    for head in heads:
+        distance = np.abs(offsets[heads.size :] - np.median(offsets[head]))
+        tail = heads.size + np.argsort(distance, kind="stable")[: TOPIC_WORDS - _HEAD_WORDS]
+        topics.append(words[np.sort(np.concatenate([head, tail]))])
     # A fixed order of popularity, so that every seed draws from the same site.
-    topics = np.random.default_rng(0).permutation(words[np.sort(runs, axis=1)])
-    return Vocabulary(topics, words[:2000], _cities())
+    return Vocabulary(np.random.default_rng(0).permutation(topics), words[:2000], _cities())
 
 
 def _nouns() -> pd.DataFrame:
@@ -61,7 +66,11 @@ def _nouns() -> pd.DataFrame:
         for word in line.partition(" @")[0].split()
     }
     nouns = pd.DataFrame(
-        [(word, int(at), int(count)) for word, at, count in senses if word not in marked],
+        [
+            (word, int(at), int(count))
+            for word, at, count in senses
+            if word not in marked and not _UNFIT.search(word)
+        ],
         columns=["word", "offset", "count"],
     )
     return nouns.assign(shuffle=np.random.default_rng(0).random(len(nouns)))

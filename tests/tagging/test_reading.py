@@ -1,0 +1,159 @@
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from ppfm import InputError, read_tags
+from ppfm.tagging.generator import generate_tags
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(text, name="tags.csv"):
+        (tmp_path / name).write_text(text, encoding="utf-8")
+        return tmp_path / name
+
+    return save
+
+
+def rows(tags):
+    return tags.to_pandas().to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda frame, path: frame.to_csv(path),
+        lambda frame, path: frame.to_csv(path, sep="\t", index=False, date_format="%d/%m/%Y %X"),
+        lambda frame, path: frame.to_csv(path, sep=";", decimal=",", index=False),
+        lambda frame, path: frame.to_parquet(path),
+        lambda frame, path: frame.set_index("user").to_parquet(path),
+        lambda frame, path: frame.assign(
+            time=frame["time"].dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")
+        ).to_parquet(path),
+    ],
+)
+def test_a_saved_folksonomy_comes_back(tmp_path, write):
+    frame = generate_tags("flickr", users=30).to_pandas()
+    write(frame, tmp_path / "tags")
+    pd.testing.assert_frame_equal(read_tags(tmp_path / "tags").to_pandas(), frame)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "userId,movieId,tag,timestamp,lat,lon",
+        "USER_ID,URL,Tag Name,Date Taken,Latitude,LNG",
+        "# owner,photo-id,tags,created_at,LAT,long",
+    ],
+)
+def test_usual_names_and_awkward_labels(save, header):
+    tags = read_tags(save(f"{header}\n007,NA,null,1290983340000,1.5,2\n"))
+    assert rows(tags) == [["007", "NA", "null", pd.Timestamp("2010-11-28 22:29"), 1.5, 2.0]]
+
+
+def test_a_url_and_a_text_beat_ids(save):
+    tags = read_tags(save("tagID,tag,itemID,url,user\n1,war,2,http://a.example,u\n"))
+    assert rows(tags) == [["u", "http://a.example", "war"]]
+
+
+def test_columns_names_the_rest_and_switches_roles_off(save):
+    path = save("Export\nWho,user,Word,time,lat\nu,r,t,never,1\n")
+    columns = {"user": "who", "resource": "user", "tag": "Word", "time": None, "latitude": None}
+    assert rows(read_tags(path, columns=columns)) == [["u", "r", "t"]]
+
+
+@pytest.mark.parametrize(
+    ("names", "cells"),
+    [
+        ("Date,Time", "28/11/2010,22:09"),
+        ("day,month,year,hour,minute,second", "28,11,2010,22,9,0"),
+        ("date,timestamp", "2010-11-28,1290982140"),
+    ],
+)
+def test_a_time_spread_over_columns(save, names, cells):
+    tags = read_tags(save(f"user,item,tag,{names}\nu,r,t,{cells}\n"))
+    assert rows(tags) == [["u", "r", "t", pd.Timestamp("2010-11-28 22:09")]]
+
+
+def test_ambiguous_dates_need_dayfirst(save):
+    path = save("user,item,tag,date\n\nu,r,t,01/02/2024\n")
+    with pytest.raises(InputError, match=r"tags\.csv, line 3.*ambiguous.*dayfirst"):
+        read_tags(path)
+    assert rows(read_tags(path, dayfirst=True))[0][3] == pd.Timestamp("2024-02-01")
+
+
+def test_what_is_dropped_is_counted_on_standard_error(save):
+    path = save(
+        "user,item,tag,time,lat,lon\nu,r,a,1934-00-01,1,2\nu,r,,,,\nu,s,b,2011-02-30,95,2\n"
+    )
+    code = "import sys, ppfm; print(len(ppfm.read_tags(sys.argv[1])))"
+    run = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
+    assert run.stdout == "2\n"
+    assert run.stderr.splitlines() == [
+        "tags.csv: 1 of 3 rows has no tag, and so no assignment (first: line 3).",
+        "tags.csv: 2 of 2 rows have an impossible time, treated as missing (first: line 2).",
+        "tags.csv: 1 of 2 rows has an impossible place, treated as missing (first: line 4).",
+    ]
+
+
+def test_an_unread_time_column_is_mentioned(save, caplog):
+    assert rows(read_tags(save("user,item,tag,Upload time\nu,r,t,1\n"))) == [["u", "r", "t"]]
+    assert "columns={'time': 'Upload time'}" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "message"),
+    [
+        ("user,thing,tag\nu,r,t\n", None, "no resource column.*found are 'user', 'thing', 'tag'"),
+        ("user,item,tag,lat\nu,r,t,1\n", None, "no longitude column"),
+        ("user,item,tag\nu,r,t\n", {"time": "when"}, "no column 'when'.*found are 'user'"),
+        ("user,item,tag\nu,r,t\n", {"owner": "user"}, "must map roles"),
+        ("user,item,tag,tag\nu,r,t,t\n", None, "alike"),
+        ("user,item,tag\nu,r,t\n,r,s\n", None, "line 3: the user is empty"),
+        ("user,item,tag\n", None, "no assignments"),
+        ("user,item,tags\nu,r,war|vote\n", None, "line 2.*several tags"),
+        ("user,item,tag\nu,r,\"['war', 'vote']\"\n", None, "several tags"),
+    ],
+)
+def test_bad_tables(save, text, columns, message):
+    with pytest.raises(InputError, match=message):
+        read_tags(save(text), columns=columns)
+
+
+def test_a_tag_with_a_space_can_be_vouched_for(save):
+    path = save("user,item,tags\nu,r,new york\n")
+    assert rows(read_tags(path, columns={"tag": "tags"})) == [["u", "r", "new york"]]
+
+
+def test_bad_paths(tmp_path):
+    for path, message in ((tmp_path / "no.csv", "Cannot read"), (tmp_path, "folder"), (7, "int")):
+        with pytest.raises(InputError, match=message):
+            read_tags(path)
+
+
+@pytest.mark.parametrize("header", ["user;friend", "userID;contactID", "Source;Target"])
+def test_friends(save, header):
+    friends = save(f"{header}\n007;NA\n007;\n", "friends.csv")
+    tags = read_tags(save("user,item,tag\n007,r,t\n"), friends)
+    assert tags.friends.to_dict("list") == {"user": ["007"], "friend": ["NA"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"), [("007,8\n8,007\n", "header row"), ("user,friend\n7,8\n", "same ids")]
+)
+def test_bad_friends(save, text, message):
+    with pytest.raises(InputError, match=message):
+        read_tags(save("user,item,tag\n007,r,t\n"), save(text, "friends.csv"))
+
+
+@pytest.mark.parametrize(
+    ("name", "users", "assignments"),
+    [("delicious.csv.gz", 1837, 271_417), ("flickr.csv.gz", 6533, 530_616)],
+)
+def test_real_tables_agree_with_pandas(real_data, name, users, assignments):
+    tags = read_tags(real_data / "tagging" / name)
+    assert (len(tags.users), len(tags)) == (users, assignments)
+    plain = pd.read_csv(real_data / "tagging" / name, dtype=str, na_filter=False)
+    assert tags.to_pandas()["tag"].equals(plain["tag"])

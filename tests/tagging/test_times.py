@@ -1,0 +1,95 @@
+from datetime import datetime
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ppfm import InputError
+from ppfm.tagging.times import parse_times
+
+
+def parse(*cells, dayfirst=None):
+    times, impossible = parse_times(pd.Series(cells), "t.csv", dayfirst)
+    return times.tolist(), impossible.tolist()
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("2010-11-28 22:29:00", "2010-11-28T22:29", "2010-11-28T22:29:00.000Z"),
+        *("2010-11-29T00:29:00+02:00", "2010-11-28 22:29:00 UTC", "2010-11-28 23:29 +0100"),
+        *("2010/11/28 22:29", "2010:11:28 22:29:00", "2010年11月28日 22:29", "20101128T222900Z"),
+        *("28/11/2010 22:29", "11/28/2010 10:29 PM", "28.11.10, 22.29", "28-11-2010 22h29"),
+        *("28 Nov 2010 22:29", "November 28, 2010 at 10:29\u202fpm", "28-NOV-10 22:29"),
+        *("28th November 2010 22:29", "Sun, 28 Nov 2010 22:29:00 GMT"),
+        *("Sun Nov 28 22:29:00 +0000 2010", "Sun Nov 28 2010 23:29:00 GMT+0100"),
+        *("1290983340", "1290983340000", "1290983340000000", "1290983340000000000"),
+        *(
+            "1290983340.0",
+            "1,290,983,340",
+            "１２９０９８３３４０",
+            "20101128222900",
+            "40510.936806",
+        ),
+        *(1290983340, 1290983340000.0, datetime(2010, 11, 28, 22, 29)),
+        pd.Timestamp("2010-11-28 17:29", tz="America/New_York"),
+    ],
+)
+def test_spellings_of_one_moment(cell):
+    assert parse(cell) == ([datetime(2010, 11, 28, 22, 29)], [False])
+
+
+@given(
+    st.lists(st.datetimes(datetime(1975, 1, 1), datetime(2060, 1, 1)), min_size=1, max_size=5),
+    st.sampled_from(["%Y-%m-%d %X", "%d/%m/%Y %X", "%m/%d/%y %I:%M:%S %p", "%d %B %Y %X"]),
+)
+def test_what_strftime_writes_comes_back(moments, form):
+    moments = [moment.replace(microsecond=0) for moment in [*moments, datetime(2001, 1, 31)]]
+    assert parse(*(moment.strftime(form) for moment in moments))[0] == moments
+
+
+def test_spellings_can_be_mixed():
+    times, _ = parse("2010-11-28", "1290902400", "1290902400000", "Nov 28, 2010", "28/11/2010")
+    assert times == [datetime(2010, 11, 28)] * 5
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *("1934-00-01", "2011-02-29", "2011/13/05", "0000-00-00 00:00:00", "2011-01-01 25:00"),
+        *("31/02/2011", "99/99/2011", "9999-12-31", "0001-01-01", "0", "-1", "1e400", "soon"),
+        *("1970-01-01 00:00:00", "31 Feb 2011"),
+    ],
+)
+def test_impossible_times_are_missing_and_marked(cell):
+    assert parse(cell, "2011-01-02") == ([None, datetime(2011, 1, 2)], [True, False])
+
+
+def test_blanks_are_missing_but_not_impossible():
+    assert parse("", "N/A", None, "NULL") == ([None] * 4, [False] * 4)
+
+
+def test_another_date_or_the_caller_settles_day_and_month():
+    assert parse("01/02/2024", "13/02/2024")[0][0] == datetime(2024, 2, 1)
+    assert parse("01/02/2024", "02/13/2024")[0][0] == datetime(2024, 1, 2)
+    assert parse("01/02/2024", dayfirst=True)[0] == [datetime(2024, 2, 1)]
+    assert parse("01/02/2024", dayfirst=False)[0] == [datetime(2024, 1, 2)]
+    assert parse("02/02/2024")[0] == [datetime(2024, 2, 2)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["", "03/03/2024", "03/03/2024", "01/02/2024"], "row 3: .*'01/02/2024' is ambiguous"),
+        (["01/02/2024", "45/02/2024"], "is ambiguous"),
+        (["13/02/2024", "02/13/2024"], "row 0.*day first, but row 1"),
+        (["1.29098E+12"], "rounded by a spreadsheet"),
+        (["12:30", "14:00"], "is not a date"),
+        (["2010-11-28 22:29 CST"], "abbreviation"),
+        (["3. April 2024", "4 August 2024", "3. Oktober 2024"], "row 2.*not English"),
+    ],
+)
+def test_what_cannot_be_known_is_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        parse(*cells)

@@ -1,0 +1,150 @@
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import zipfile
+
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ppfm import InputError, tables
+from ppfm.tables import parse_table, read_table
+
+CLEAN = "user,tag,n\n007,NA,1\nbjörn,new york,2\n"
+ROWS = [["007", "NA", "1"], ["björn", "new york", "2"]]
+
+
+def parse(text, expected=("user", "tag")):
+    return parse_table(text if isinstance(text, bytes) else text.encode(), "t.csv", expected)
+
+
+SAVED = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "bars": CLEAN.replace(",", " | "),
+    "space after comma": 'user, tag, n\n007, NA, 1\nbjörn, "new york", 2\n',
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no last newline": CLEAN.rstrip(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.encode("cp1252"),
+    "title": "Each user and tag, as exported\n\n" + CLEAN,
+    "padded title": "My export,,\n,,\n" + CLEAN,
+    "excel hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "empty rows": CLEAN.replace("\n", "\n\n , ,\n"),
+    "trailing separators": CLEAN.replace("1\n", "1,,\n"),
+    "two files joined": CLEAN.replace("1\n", "1\nuser,tag,n\n"),
+}
+
+
+@pytest.mark.parametrize("expected", [(), ("user", "tag")])
+@pytest.mark.parametrize("form", SAVED)
+def test_every_way_of_saving_gives_the_same_table(form, expected):
+    table = parse(SAVED[form], expected)
+    assert list(table) == ["user", "tag", "n"]
+    assert table.to_numpy().tolist() == ROWS
+
+
+def test_spaces_separate_only_under_known_names():
+    aligned = 'user   tag        n\n007    NA         1\nbjörn  "new york" 2\n'
+    assert parse(aligned).to_numpy().tolist() == ROWS
+    assert list(parse("item name\nwhole milk\n")) == ["item name"]
+
+
+def test_known_names_beat_a_title_as_wide_as_the_header():
+    assert parse("exported,by,me\n" + CLEAN).to_numpy().tolist() == ROWS
+
+
+cells = st.text('ab7é ,;|"', min_size=1, max_size=6).map(str.strip).filter(bool)
+
+
+@given(st.lists(st.tuples(cells, cells), min_size=1, max_size=8), st.sampled_from(",;\t|"))
+def test_what_the_csv_module_writes_comes_back(rows, separator):
+    written = io.StringIO()
+    csv.writer(written, delimiter=separator).writerows([("user", "tag"), *rows])
+    assert parse(written.getvalue()).to_numpy().tolist() == [list(row) for row in rows]
+
+
+@given(st.binary(max_size=40) | st.text('a,;\t "\n\r#', max_size=40))
+def test_any_content_gives_a_table_or_an_input_error(content):
+    try:
+        table = parse(content)
+    except InputError as error:
+        assert "t.csv" in str(error)
+    else:
+        assert not table.isna().any(axis=None)
+
+
+@pytest.mark.parametrize(("cell", "lines"), [("x", [4, 6]), ('"x"', [4, 6]), ('"x\ny"', [4, 7])])
+def test_the_index_is_the_line_in_the_file(cell, lines):
+    assert parse(f"Title\n\nuser,tag\na,{cell}\n\nb,y\n").index.tolist() == lines
+
+
+def test_short_rows_are_filled_and_long_ones_refused():
+    assert parse("user,tag,n\na,x\n").to_numpy().tolist() == [["a", "x", ""]]
+    with pytest.raises(InputError, match="line 3: 3 cells, but the header on line 1 has 2"):
+        parse("user,tag\na,x\nb,rock,paper\n")
+
+
+@pytest.mark.parametrize("rows", ['a,"new\nb,york"\n', 'a,"new\nb,york\n', 'a,"new" york\n'])
+def test_a_stray_quote_never_swallows_rows(rows):
+    with pytest.raises(InputError, match="line 2: a quotation mark"):
+        parse("user,tag\n" + rows)
+    literal = parse(("user,tag\n" + rows).replace(",", "\t"), expected=())
+    assert literal.to_numpy().tolist() == [row.split(",") for row in rows.splitlines()]
+
+
+def test_free_text_may_hold_lines_and_commas():
+    assert parse('user,tag,note\na,x,"one, two,\nthree"\n')["note"].tolist() == ["one, two,\nthree"]
+
+
+def zipped(content):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr("t.csv", content)
+    return buffer.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "pack"),
+    [("gz", gzip.compress), ("bz2", bz2.compress), ("xz", lzma.compress), ("zip", zipped)],
+)
+def test_compressed_files(tmp_path, suffix, pack):
+    for content in (CLEAN.encode(), parse(CLEAN).to_parquet(index=False)):
+        (path := tmp_path / f"t.{suffix}").write_bytes(pack(content))
+        assert read_table(path).to_numpy().tolist() == ROWS
+
+
+def test_parquet_cells_become_strings():
+    frame = pd.DataFrame(
+        {
+            "id": [12345678901.0, None],
+            "kind": pd.Categorical(["a", "b"]),
+            "share": [0.25, 1.0],
+            "list": [["x"], None],
+        }
+    )
+    table = parse(frame.to_parquet())
+    assert table.to_numpy().tolist() == [["12345678901", "a", "0.25", "['x']"], ["", "b", "1", ""]]
+    assert tables.locate(table, 1) == "row 2"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(b"", "is empty"), (b"\n \n", "is empty"), (b"PAR1xxPAR1", "damaged")]
+)
+def test_unusable_files(content, message):
+    with pytest.raises(InputError, match=message):
+        parse(content)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_BYTES", 10)
+    monkeypatch.setattr(tables, "read_bytes", None)
+    (path := tmp_path / "t.csv").write_text("x" * 11)
+    with pytest.raises(InputError, match="11 bytes, and the limit"):
+        read_table(path)
