@@ -1,0 +1,161 @@
+"""`Baskets`: a catalogue, the baskets over it, and their distortion if they have one."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from html import escape
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from bitarray import bitarray
+
+from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.encoding import encode
+from ppfm.baskets.granules import Block
+from ppfm.baskets.rows import Rows, block_rows
+from ppfm.baskets.sources import Source
+from ppfm.errors import InputError
+from ppfm.files import StrPath, refuse_overwriting
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How baskets came to be."""
+
+    distortion: Distortion | None = None
+    seeded: bool = False
+    file: Path | None = None  # remembered so that nothing is ever saved over it
+
+    def declared(self, distortion: Distortion | None, is_known: bool = False) -> "Origin":
+        """With the distortion that the user declares, which cannot replace a known one."""
+        if distortion is None:
+            return self
+        if not isinstance(distortion, Distortion):
+            raise InputError(f"distortion is {distortion!r}. Give a ppfm.Distortion(p=..., q=...).")
+        if (is_known or self.distortion) and distortion != self.distortion:
+            raise InputError(
+                f"These baskets carry {self.distortion or 'no distortion'}, not {distortion}. "
+                "Leave distortion= out."
+            )
+        return replace(self, distortion=distortion)
+
+
+class Baskets:
+    """Market baskets, from lists of items, a one-hot frame or a sparse matrix.
+
+    Give `distortion` for rows that were randomised elsewhere.
+
+    >>> baskets = Baskets([["tea", "milk"], [], ["tea", "tea"]])
+    >>> list(baskets), baskets.granule("tea")
+    ([('milk', 'tea'), (), ('tea',)], bitarray('101'))
+    """
+
+    _items: tuple[Hashable, ...]
+    source: Source
+    origin: Origin
+
+    def __init__(self, rows: Any, distortion: Distortion | None = None) -> None:
+        if isinstance(rows, Baskets):
+            self._hold(rows.items, rows.source, rows.origin.declared(distortion))
+        else:
+            self._hold(*encode(rows), Origin().declared(distortion))
+
+    @classmethod
+    def over(cls, items: tuple[Hashable, ...], source: Source, origin: Origin) -> "Baskets":
+        """Baskets that are already coded."""
+        baskets = cls.__new__(cls)
+        baskets._hold(items, source, origin)
+        return baskets
+
+    def _hold(self, items: tuple[Hashable, ...], source: Source, origin: Origin) -> None:
+        if not source.length:
+            raise InputError(f"{origin.file or 'The data'} has no baskets. Give at least one.")
+        self._items, self.source, self.origin = items, source, origin
+
+    @property
+    def items(self) -> tuple[Hashable, ...]:
+        """The catalogue."""
+        return self._items
+
+    @property
+    def distortion(self) -> Distortion | None:
+        return self.origin.distortion
+
+    @property
+    def private(self) -> bool:
+        """Whether the baskets are distorted, with noise that no seed can replay."""
+        return self.distortion is not None and not self.origin.seeded
+
+    def __len__(self) -> int:
+        return self.source.length
+
+    def __iter__(self) -> Iterator[tuple[Hashable, ...]]:
+        labels = np.fromiter(self.items, object, len(self.items))
+        for block in self.source.blocks:
+            starts, codes = block_rows(self.source, block)
+            for start, end in pairwise(starts.tolist()):
+                yield tuple(labels[codes[start:end]].tolist())
+
+    def counts(self) -> np.ndarray:
+        """How many baskets show each item of the catalogue."""
+        return self.source.counts()
+
+    def granule(self, item: Hashable) -> bitarray:
+        """One bit a basket, set where it shows `item`. `np.frombuffer` views it without a copy."""
+        if item not in self._code_of:
+            hint = f" Did you mean {str(item)!r}?" if str(item) in self._code_of else ""
+            raise InputError(f"{item!r} is not in the catalogue, which `.items` lists.{hint}")
+        codes = np.array([self._code_of[item]])
+        bits = bitarray(endian="little")
+        for block in self.source.blocks:
+            bits.frombytes(self.source.granules(block, codes).tobytes())
+        del bits[len(self) :]
+        return bits
+
+    @cached_property
+    def _code_of(self) -> dict[Hashable, int]:
+        return {item: code for code, item in enumerate(self.items)}
+
+    def in_rows(self) -> "Baskets":
+        """The same baskets held row by row, as the papers' algorithms receive them."""
+        return Baskets.over(self.items, Rows.of(self.source), self.origin)
+
+    def save(self, path: StrPath) -> None:
+        """Write a .ppfm file, which `read_baskets` opens."""
+        blocks = (Block.compact(self.source, block) for block in self.source.blocks)
+        write_store(path, self.items, self.source, self.origin, blocks)
+
+    def describe(self) -> str:
+        text = f"{len(self):,} baskets of {len(self.items):,} items"
+        if noise := self.distortion:
+            text += f", distorted with p = {noise.p:g}, q = {noise.q:g} (ε = {noise.epsilon:.2f} an item)"
+        return text + (", seeded and so NOT PRIVATE" if self.origin.seeded else "")
+
+    def __repr__(self) -> str:
+        return f"<Baskets: {self.describe()}>"
+
+    def _repr_html_(self) -> str:
+        # No rows: a notebook that is shared should not give baskets away.
+        commonest = np.argsort(-(counts := self.counts()), kind="stable")
+        rows = "".join(
+            f"<tr><td>{escape(str(self.items[code]))}</td><td>{counts[code]:,}</td></tr>"
+            for code in islice(commonest, 5)
+        )
+        header = "<tr><th>commonest items</th><th>baskets that show it</th></tr>"
+        return f"<p>{escape(self.describe())}</p><table>{header}{rows}</table>"
+
+
+def write_store(
+    path: StrPath,
+    items: tuple[Hashable, ...],
+    shape: Source,
+    origin: Origin,
+    blocks: Iterator[Block],
+) -> None:
+    from ppfm.baskets import store  # pyarrow is slow to import
+
+    refuse_overwriting(path, origin.file)
+    header = store.Header(shape.length, shape.block_size, items, origin.distortion, origin.seeded)
+    store.write(path, header, blocks)

@@ -1,0 +1,1 @@
+"""Ways to count candidates. Each is handed to the one level-wise miner."""

@@ -1,0 +1,56 @@
+"""What the level-wise miner asks of a counter."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from ppfm.baskets.counters.records import Records, ranked_records
+from ppfm.baskets.levels import Candidates, Level, join
+from ppfm.baskets.sources import Source
+from ppfm.compiled import in_threads
+
+Converted = TypeVar("Converted")
+
+
+class Counter(ABC):
+    """Counts itemsets in `source`. The papers' counters ignore `threads` and run on one."""
+
+    def __init__(self, source: Source, is_plain: bool, threads: int | None) -> None:
+        self.source = source
+        self.is_plain = is_plain
+        self.threads = 1
+        self.conversion_seconds = 0.0
+
+    def count_items(self) -> np.ndarray:
+        return self.source.counts(self.threads)
+
+    def focus(self, codes: np.ndarray, counts: np.ndarray) -> None:
+        """From now on only the items `codes` matter, and each is known by its rank among them."""
+        self.codes, self.item_counts = codes, counts
+
+    def extend(self, level: Level, floor: int) -> tuple[Candidates, np.ndarray]:
+        """The next candidates and their counts. Those truly below `floor` may be left out."""
+        candidates = join(level)
+        return candidates, self.count(candidates) if len(candidates) else np.zeros(0, np.int64)
+
+    @abstractmethod
+    def count(self, candidates: Candidates) -> np.ndarray:
+        """Each candidate's full matches, or a row of its tallies."""
+
+    def reads(self, passes: int) -> int:
+        """How many records, or blocks, that many passes over the data read."""
+        return passes * self.source.length
+
+    @cached_property
+    def records(self) -> list[Records]:
+        return self.convert(lambda block: ranked_records(self.source, block, self.codes))
+
+    def convert(self, one_block: Callable[[int], Converted]) -> list[Converted]:
+        started = time.perf_counter()
+        blocks = in_threads(one_block, self.source.blocks, self.threads)
+        self.conversion_seconds += time.perf_counter() - started
+        return blocks

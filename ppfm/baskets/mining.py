@@ -1,0 +1,102 @@
+"""The one level-wise miner. An algorithm is the counter that it is handed."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ppfm.baskets import reconstruction
+from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.counters.bitmaps import BitmapCounter
+from ppfm.baskets.counters.counter import Counter
+from ppfm.baskets.counters.fast import FastCounter
+from ppfm.baskets.counters.hash_tree import HashTreeCounter
+from ppfm.baskets.counters.partial_matches import PartialMatchCounter
+from ppfm.baskets.goals import Goal, choose_goal
+from ppfm.baskets.itemsets import Effort, Found, Itemsets
+from ppfm.baskets.levels import refuse_past, single_items
+from ppfm.baskets.reconstruction import Estimates, Estimator
+from ppfm.errors import InputError, require_whole
+
+MAX_ITEMSETS = 20_000_000
+
+COUNTERS: dict[str, type[Counter]] = {
+    "fast": FastCounter,
+    "bemask": BitmapCounter,
+    "emask": HashTreeCounter,
+    "mask": PartialMatchCounter,
+    "apriori": HashTreeCounter,
+}
+
+
+def mine(
+    baskets: Any,
+    min_support: float | None = None,
+    *,
+    min_count: int | None = None,
+    top: int | None = None,
+    max_size: int | None = None,
+    algorithm: str = "fast",
+    estimator: str = "unbiased",
+    threads: int | None = None,
+) -> Itemsets:
+    """Find the frequent itemsets of plain baskets, or estimate them from distorted ones.
+
+    Give one of `min_support`, `min_count` and `top`. Only `fast` uses more than one thread.
+
+    >>> found = mine([["tea", "milk"], ["tea"], ["tea", "milk", "jam"], []], min_support=0.5)
+    >>> found.supports()[frozenset({"tea", "milk"})], len(found)
+    (0.5, 3)
+    """
+    started = time.perf_counter()
+    baskets = Baskets(baskets)
+    goal = choose_goal(len(baskets), min_support, min_count, top)
+    for name, value in {"The maximum size": max_size, "threads": threads}.items():
+        if value is not None:
+            require_whole(name, value)
+    if algorithm not in COUNTERS:
+        raise InputError(f"Unknown algorithm {algorithm!r}. Choose from {', '.join(COUNTERS)}.")
+    if estimator != "unbiased":
+        raise InputError(f"Unknown estimator {estimator!r}. The one estimator is 'unbiased'.")
+    if algorithm == "apriori" and baskets.distortion:
+        raise InputError(
+            "Apriori would count the noise in distorted baskets. Use 'emask' or 'fast'."
+        )
+
+    noise = baskets.distortion
+    estimate = reconstruction.unbiased(noise) if noise else reconstruction.exact
+    counter = COUNTERS[algorithm](baskets.source, is_plain=not noise, threads=threads)
+    levels, candidates = zip(*_level_wise(counter, estimate, goal, max_size), strict=True)
+    seconds = time.perf_counter() - started
+    effort = Effort(seconds, counter.conversion_seconds, candidates, counter.reads(len(levels)))
+    return Itemsets(baskets.items, len(baskets), noise, levels, effort, goal.limit)
+
+
+def _level_wise(
+    counter: Counter, estimate: Estimator, goal: Goal, max_size: int | None
+) -> Iterator[tuple[Found, int]]:
+    """The frequent itemsets of each size, and how many candidates were counted for them."""
+    observed = counter.count_items()
+    empty_set = Estimates(
+        np.array([counter.source.length]), None, np.array([[counter.source.length]])
+    )
+    estimates = estimate(observed, single_items(len(observed)).subsets, empty_set)
+    codes = goal.keep(estimates.counts)
+    # Rarest first: prefixes are then rare, which makes every counter's work smaller.
+    codes = codes[np.argsort(observed[codes], kind="stable")]
+    level, estimates = single_items(len(codes)), estimates.take(codes)
+    counter.focus(codes, observed[codes])
+    total = len(codes)
+    yield Found(codes, level.ranks, estimates.counts, estimates.variances), len(observed)
+
+    while len(level.ranks) > 1 and level.ranks.shape[1] != max_size:
+        candidates, observed = counter.extend(level, goal.floor())
+        if not len(candidates):
+            return
+        estimates = estimate(observed, candidates.subsets, estimates)
+        kept = goal.keep(estimates.counts)
+        total += len(kept)
+        refuse_past(MAX_ITEMSETS, total, "frequent itemsets")
+        level, estimates = candidates.select(kept), estimates.take(kept)
+        yield Found(codes, level.ranks, estimates.counts, estimates.variances), len(candidates)

@@ -1,0 +1,128 @@
+"""Opening a file of baskets."""
+
+import re
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from ppfm.baskets import layouts, parsing, store
+from ppfm.baskets.baskets import Baskets, Origin
+from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.encoding import Encoded
+from ppfm.baskets.granules import Granules
+from ppfm.baskets.parsing import Column
+from ppfm.baskets.rows import Rows
+from ppfm.errors import InputError
+from ppfm.files import StrPath, decode, read_bytes, read_text
+
+MAX_TEXT_BYTES = 2 * 10**9
+
+_SAMPLE_LINES = 300
+
+
+def read_baskets(
+    path: StrPath,
+    layout: str | None = None,
+    basket: Column = None,
+    item: Column = None,
+    distortion: Distortion | None = None,
+) -> Baskets:
+    """Open a .ppfm file, or read text in one of the layouts of docs/basket-files.md.
+
+    `basket` and `item` are columns, by name or by number from 1. `distortion` is for text that
+    was randomised elsewhere; a .ppfm file knows its own.
+    """
+    if layout is not None and layout not in layouts.LAYOUTS:
+        raise InputError(f"Unknown layout {layout!r}. Choose from {', '.join(layouts.LAYOUTS)}.")
+    origin = Origin(file=Path(path).expanduser().absolute())
+    if origin.file and origin.file.is_file():
+        if store.is_store(origin.file):
+            file = store.Store(origin.file)
+            header = file.header
+            origin = replace(origin, distortion=header.distortion, seeded=header.seeded)
+            source = Granules(header.baskets, len(header.items), header.block_size, file, True)
+            return Baskets.over(header.items, source, origin.declared(distortion, is_known=True))
+        _refuse_large(origin.file.stat().st_size, path)
+    origin = origin.declared(distortion)
+    content = read_bytes(path)
+    _refuse_large(len(content), path)
+    if content.startswith(store.MAGIC):
+        raise InputError(f"{path} holds a .ppfm file, which is read in place. Unpack it first.")
+    text = decode(content, path)
+    del content
+    # Noise can empty a basket, and dropping it would bias every estimate.
+    items, rows = _parse(text, path, layout, basket, item, keep_blank=distortion is not None)
+    return Baskets.over(items, rows, origin)
+
+
+def read_catalogue(path: StrPath) -> list[str]:
+    """The items of a file that has one on each line, quoted or not."""
+    lines = (line.strip() for line in read_text(path).splitlines())
+    return [
+        line[1:-1].replace('""', '"') if re.fullmatch(r'".*"', line) else line
+        for line in lines
+        if line
+    ]
+
+
+def _refuse_large(size: int, path: StrPath) -> None:
+    if size > MAX_TEXT_BYTES:
+        raise InputError(
+            f"{path} has {size:,} bytes of text, past the limit of {MAX_TEXT_BYTES:,}. Use a part of it."
+        )
+
+
+def _parse(
+    text: str, path: StrPath, layout: str | None, basket: Column, item: Column, keep_blank: bool
+) -> Encoded:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty. Give a file with a basket on each line.")
+    text, mark = _find_separator(text if keep_blank else text.lstrip("\n"), path, layout)
+    lines = _first_lines(text)
+    if mark is None:
+        lines = [line for line in lines if not line.startswith(layouts.COMMENT_MARKS)]
+        if any(re.search(r" -1 | -2$|^[\d ]+:\d+:[\d ]+$", line) for line in lines):
+            raise InputError(f"{path} holds SPMF sequences or utilities. Give plain transactions.")
+    sample = layouts.split(lines, mark)
+    if not any(map(any, sample)):
+        raise InputError(f"{path} has no items in its first {_SAMPLE_LINES} lines. Check the file.")
+    layout = layout or ("long" if item is not None else layouts.guess(sample, bool(mark), path))
+    try:
+        cells = parsing.split_delimited(text, mark) if mark else parsing.split_words(text)
+        if layout == "long":
+            return parsing.purchase_a_row(cells, sample, basket, item)
+        if item is not None:
+            raise InputError(f"the layout {layout!r} has no item column. Leave one of them out.")
+        if layout == "matrix":
+            return parsing.item_a_column(cells, sample, basket)
+        items, rows = parsing.basket_a_row(cells, sample, basket)
+    except InputError as error:
+        raise InputError(f"In {path}, {error}") from error
+    if keep_blank:
+        return items, rows
+    starts = rows.starts[np.diff(rows.starts, prepend=-1) > 0]
+    return items, Rows(starts, rows.codes, rows.width)
+
+
+def _find_separator(text: str, path: StrPath, layout: str | None) -> tuple[str, str | None]:
+    """The text below any lines that are not data, and its separator: None for white space."""
+    if hint := re.match(r"sep=(.)\n", text):  # Excel's
+        return text[hint.end() :], hint[1]
+    lines = _first_lines(text)
+    titles = layouts.title_lines(lines)
+    mark = layouts.separator(lines[titles:])
+    if titles is not None and layout != "ragged" and mark is None:
+        is_header = titles and len({len(line.split()) for line in lines[titles - 1 :] if line}) == 1
+        return text[sum(len(line) + 1 for line in lines[: titles - is_header]) :], None
+    is_csv = {".csv", ".tsv"} & {suffix.lower() for suffix in Path(path).suffixes}
+    if layout == "fimi":
+        return text, None
+    return text, mark or ("," if is_csv or layout == "ragged" else None)
+
+
+def _first_lines(text: str) -> list[str]:
+    return [line[0].rstrip("\n") for line in islice(re.finditer(r".*\n|.+", text), _SAMPLE_LINES)]

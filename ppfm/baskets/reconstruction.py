@@ -1,0 +1,126 @@
+"""Estimating true counts from distorted ones.
+
+An itemset's *tallies* say how many baskets show 0, 1, ..., k of its k items. The unbiased estimate
+is a weighted sum of them, and the papers differ in how they reach the weights.
+"""
+
+from functools import reduce
+from math import comb
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ppfm.baskets.distortion import Distortion
+from ppfm.compiled import kernel
+
+
+def closed_form_weights(size: int, distortion: Distortion) -> np.ndarray:
+    """What a basket that shows i of `size` items adds to the estimate, for each i.
+
+    >>> closed_form_weights(2, Distortion(p=0.75, q=0.75)).tolist()
+    [0.25, -0.75, 2.25]
+    """
+    p, q, shown = distortion.p, distortion.q, np.arange(size + 1)
+    return q**shown * (q - 1) ** (size - shown) / (p + q - 1) ** size
+
+
+def mask_weights(size: int, distortion: Distortion) -> np.ndarray:
+    """The same weights by MASK's route: invert the 2^k matrix of chances between bit patterns."""
+    p, q = distortion.p, distortion.q
+    matrix = reduce(np.kron, [np.array([[q, 1 - p], [1 - q, p]])] * size)
+    return np.linalg.inv(matrix)[-1, 2 ** np.arange(size + 1) - 1]
+
+
+def emask_weights(size: int, distortion: Distortion) -> np.ndarray:
+    """The same weights by EMASK's route: invert the (k+1) matrix between numbers of ones."""
+
+    def binomial(trials: int, chance: float) -> list[float]:
+        return [
+            comb(trials, i) * chance**i * (1 - chance) ** (trials - i) for i in range(trials + 1)
+        ]
+
+    columns = [
+        np.convolve(binomial(ones, distortion.p), binomial(size - ones, 1 - distortion.q))
+        for ones in range(size + 1)
+    ]
+    return np.linalg.inv(np.column_stack(columns))[-1]
+
+
+def subset_sum_estimate(subset_counts: np.ndarray, distortion: Distortion) -> float:
+    """BEMASK's O(2^k) route: the estimate straight from the distorted count of every subset.
+
+    Entry b of `subset_counts` is for the subset whose items are the set bits of b.
+    """
+    p, q = distortion.p, distortion.q
+    while len(subset_counts) > 1:
+        without, having = subset_counts.reshape(2, -1)
+        subset_counts = (having + (q - 1) * without) / (p + q - 1)
+    return float(subset_counts[0])
+
+
+class Estimates(NamedTuple):
+    """True counts as estimated, a row an itemset."""
+
+    counts: np.ndarray
+    variances: np.ndarray | None = None  # None if the counts are exact
+    tallies: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Estimates":
+        counts, *rest = self
+        return Estimates(
+            counts[rows], *(None if part is None else part.take(rows, 0) for part in rest)
+        )
+
+
+class Estimator(Protocol):
+    def __call__(self, observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
+        """Estimate from a counter's full matches or tallies, and the `subsets`' own estimates."""
+
+
+def exact(observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
+    """The estimator for plain data."""
+    return Estimates(observed if observed.ndim == 1 else observed[:, -1])
+
+
+def unbiased(distortion: Distortion) -> Estimator:
+    """The papers' estimator. Tallies are whole numbers, so every counter gives the same result."""
+
+    def estimate(observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
+        tallies = observed
+        if observed.ndim == 1:
+            tallies = np.empty((len(observed), subsets.shape[1] + 1), np.int64)
+            _tallies_by_set_algebra(observed, subsets, below.tallies, tallies)
+        counts, variances = np.empty((2, len(observed)))
+        _weigh(tallies, closed_form_weights(subsets.shape[1], distortion), counts, variances)
+        return Estimates(counts, variances, tallies)
+
+    return estimate
+
+
+@kernel
+def _tallies_by_set_algebra(
+    full_matches: np.ndarray, subsets: np.ndarray, below: np.ndarray, tallies: np.ndarray
+) -> None:
+    # Over the k subsets, a basket shows i items k − i times if it shows i of the itemset's, and
+    # i + 1 times if it shows i + 1. So each tally follows from the one above it.
+    size = subsets.shape[1]
+    for row in range(len(tallies)):
+        tallies[row, size] = full_matches[row]
+        for shown in range(size - 1, -1, -1):
+            total = -(shown + 1) * tallies[row, shown + 1]
+            for j in range(size):
+                total += below[subsets[row, j], shown]
+            tallies[row, shown] = total // (size - shown)
+
+
+@kernel
+def _weigh(
+    tallies: np.ndarray, weights: np.ndarray, counts: np.ndarray, variances: np.ndarray
+) -> None:
+    for row in range(len(tallies)):
+        total = squares = 0.0
+        for shown in range(len(weights)):
+            total += tallies[row, shown] * weights[shown]
+            squares += tallies[row, shown] * weights[shown] ** 2
+        counts[row] = np.rint(total * 1e9) / 1e9  # or an estimate of exactly 7 could be 6.999…
+        variances[row] = max(squares - total, 0.0)
