@@ -210,9 +210,12 @@ class _RowReader:
                 yield [*row, line]
                 line = end + 1
         except csv.Error as error:
-            if quoted:
+            if "field limit" not in str(error):
                 raise self._stray_quote(line) from error
-            raise InputError(f"{self.source}, line {line}: {error}. Shorten the cell.") from error
+            raise InputError(
+                f"{self.source}, line {line}: a cell is over {csv.field_size_limit():,} characters "
+                "long. Shorten it, or close its quotation mark."
+            ) from error
 
     def _fit(self, row: list[str], line: int) -> list[str]:
         width = len(self.header)

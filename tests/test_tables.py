@@ -99,6 +99,11 @@ def test_a_stray_quote_never_swallows_rows(rows):
     assert literal.to_numpy().tolist() == [row.split(",") for row in rows.splitlines()]
 
 
+def test_an_endless_quoted_cell_is_named_as_such():
+    with pytest.raises(InputError, match=r"line 2: a cell is over .* characters long"):
+        parse('user,tag\na,"' + "x" * 200_000 + '"\n')
+
+
 def test_free_text_may_hold_lines_and_commas():
     assert parse('user,tag,note\na,x,"one, two,\nthree"\n')["note"].tolist() == ["one, two,\nthree"]
 

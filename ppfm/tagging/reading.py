@@ -21,8 +21,6 @@ from ppfm.tagging.columns import (
 from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy, log, report_rows, tidy_assignments
 from ppfm.tagging.hetrec import find_hetrec
 
-_CLOCK = r"\d\d?:\d\d(?::[\d.]+)? ?(?:[AaPp][Mm])?"
-
 
 def read_tags(
     path: StrPath,
@@ -100,7 +98,7 @@ def _spread_time(table: pd.DataFrame, time: pd.Series | None, source: str) -> pd
 
     if time is not None:
         date = column("date", "day")
-        if name_key(time.name) == "time" and date is not None and time.str.fullmatch(_CLOCK).any():
+        if name_key(time.name) == "time" and date is not None and _is_clock(time):
             return (date + " " + time).where(date != "", "")
         return None
     year, month, day = (column(part, f"date{part}") for part in ("year", "month", "day"))
@@ -112,6 +110,12 @@ def _spread_time(table: pd.DataFrame, time: pd.Series | None, source: str) -> pd
     )
     date = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2)
     return (date + " " + hour + ":" + minute + ":" + second).where(year != "", "")
+
+
+def _is_clock(time: pd.Series) -> bool:
+    """Whether the filled cells are mostly a time of day, without a date."""
+    filled = time[time != ""]
+    return filled.empty or filled.str.match(r"\d\d?:\d\d").mean() > 0.5
 
 
 def _mention_unused(

@@ -7,7 +7,7 @@ import pandas as pd
 from scipy import sparse
 
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.lexicon.wordnet import wordnet
+from ppfm.tagging.lexicon.wordnet import wordnet_folder
 
 POST = ["user", "resource"]
 
@@ -72,9 +72,15 @@ def thin(tags: Folksonomy, *, posts: float = 1.0, min_uses: int = 1, seed: int =
     return Folksonomy(frame[kept[post]], tags.friends)
 
 
-@cache
 def _in_wordnet(tag: str) -> bool:
-    return wordnet().morphy(tag.lower().replace(" ", "_")) is not None
+    word = tag.lower().replace(" ", "_")
+    return word in _wordnet_words() or word.removesuffix("s") in _wordnet_words()
+
+
+@cache
+def _wordnet_words() -> frozenset[str]:
+    lines = (wordnet_folder() / "index.sense").read_text("ascii").splitlines()
+    return frozenset(line.partition("%")[0] for line in lines)
 
 
 def _repeated_share(frame: pd.DataFrame) -> float:

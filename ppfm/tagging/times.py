@@ -14,7 +14,7 @@ TIME_TYPE = "datetime64[us]"
 EARLIEST, LATEST = np.datetime64("1800-01-01", "us"), np.datetime64("2100-01-01", "us")
 BLANKS = ["", "-", "--", "?", "na", "n/a", "#n/a", "nan", "nat", "none", "null", "\\n"]
 
-_NUMBER = r"[-+]?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
+_NUMBER = r"[-+]?\d+(?:[.,]\d*)?(?:e[-+]?\d+)?"
 _GROUPED_NUMBER = r"\d{1,3}(?:[,.'’ ]\d{2,3}){2,}[,.'’ ]\d{3}"
 _YEAR_FIRST = r"^(\d{4})[-/.:年] ?(\d\d?)[-/.:月] ?(\d\d?)[.日]?(\D.*|)$"
 _YEAR_LAST = r"^(\d\d?)[-/. ] ?(\d\d?)[-/. ] ?(\d{4}|\d\d)(\D.*|)$"
@@ -124,13 +124,14 @@ def _refusal(cells: pd.Series, wrong: np.ndarray, source: str, cause: str, mend:
 
 
 def _numbers(cells: pd.Series, source: str) -> np.ndarray:
-    rounded = cells.str.fullmatch(r"\d\.\d{1,5}E\+\d+").to_numpy(bool)
+    rounded = cells.str.fullmatch(r"\d[.,]\d{1,5}E\+\d+").to_numpy(bool)
     if rounded.any():
         mend = "Format the column as a whole number, and save it again"
         raise _refusal(cells, rounded, source, "was rounded by a spreadsheet", mend)
     grouped = _matches(cells, _GROUPED_NUMBER)
     if grouped.any():
         cells = cells.mask(grouped, cells.str.replace(r"\D", "", regex=True))
+    cells = cells.str.replace(",", ".")
     numbers = cells.astype(float).to_numpy()
     size = np.abs(numbers)
     # As epoch numbers these would fall in 1970, or past the year 2500.

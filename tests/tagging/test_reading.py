@@ -69,6 +69,8 @@ def test_columns_names_the_rest_and_switches_roles_off(save):
     [
         ("Date,Time", "28/11/2010,22:09"),
         ("day,month,year,hour,minute,second", "28,11,2010,22,9,0"),
+        ("date,time", "2010-11-28,23:09:00+01:00"),
+        ("date,time", "2010-11-28 22:09,"),
         ("date,timestamp", "2010-11-28,1290982140"),
     ],
 )

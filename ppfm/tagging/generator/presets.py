@@ -12,6 +12,7 @@ class Site:
     posts: dict[float, float]
     # Log-normal: a user's typical number of tags in a post, and its spread over users and posts.
     tags_median: float
+    tags_growth: float  # the median is multiplied by a user's number of posts to this power
     tags_user_spread: float
     tags_post_spread: float
     session_posts: float  # the mean, for a user with many posts
@@ -38,6 +39,7 @@ PRESETS = {
         years=(2007, 2010),
         posts={0: 1, 0.04: 4, 0.1: 13, 0.25: 43, 0.5: 64, 0.75: 76, 0.9: 84, 1: 100},
         tags_median=3.8,
+        tags_growth=0.0,
         tags_user_spread=0.5,
         tags_post_spread=0.45,
         session_posts=2.0,
@@ -70,7 +72,8 @@ PRESETS = {
         photos=True,
         years=(2006, 2012),
         posts={0: 1, 0.4: 1.5, 0.5: 2, 0.75: 6, 0.9: 16, 0.97: 38, 0.99: 81, 0.999: 300, 1: 726},
-        tags_median=9.0,
+        tags_median=5.5,
+        tags_growth=0.17,
         tags_user_spread=0.8,
         tags_post_spread=0.35,
         session_posts=8.0,

@@ -38,6 +38,7 @@ def draw_tags(
     copying = propensity(rng, site.copying, len(people))[user]
     fresh = (np.diff(session, prepend=-1) > 0) | (rng.random(len(posts)) >= copying)
     typical = rng.lognormal(np.log(site.tags_median), site.tags_user_spread, len(people))
+    typical *= people.posts**site.tags_growth
     counts = typical[user[fresh]] * rng.lognormal(0, site.tags_post_spread, fresh.sum())
     counts = np.clip(np.round(counts), 1, _MOST_TAGS).astype(np.int64)
 
