@@ -1,0 +1,3 @@
+seed: 0
+users: 750
+draws: 3
