@@ -97,8 +97,6 @@ def mine(
     **options: Any,
 ) -> None:
     """Write the frequent itemsets of INPUT, plain or distorted, as CSV."""
-    if out:
-        refuse_overwriting(out, source)
     baskets = ppfm.read_baskets(source, layout, basket, item)
     found = ppfm.mine(baskets, **options)
     if out:

@@ -1,6 +1,7 @@
 """Reading text, writing atomically, and the private cache folder."""
 
 import lzma
+import math
 import os
 import secrets
 import tarfile
@@ -24,8 +25,8 @@ _BAD_ARCHIVE = (
     zipfile.BadZipFile,
     zlib.error,
 )
-# Left to choose among every code page, the detector takes Western names for Baltic or Arabic.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# The first that fits. Left to judge by looks, the library takes "€5" in UTF-8 for something else.
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
 
 
 def read_bytes(path: StrPath) -> bytes:
@@ -46,7 +47,8 @@ def decode(content: bytes, source: StrPath) -> str:
     """Bytes as text, without a byte-order mark. `source` names them in the error."""
     import charset_normalizer
 
-    match = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
+    match = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{source} is not text that ppfm can read. Save it as UTF-8 CSV.")
     return str(match)
@@ -58,13 +60,9 @@ def read_text(path: StrPath) -> str:
 
 def refuse_overwriting(output: StrPath, *inputs: StrPath | None) -> None:
     """Raise if `output` is one of `inputs`, under any name or link."""
-    for source in inputs:
-        if (
-            source
-            and os.path.exists(output)
-            and os.path.exists(source)
-            and os.path.samefile(output, source)
-        ):
+    target = Path(output).expanduser()
+    for source in (Path(each).expanduser() for each in inputs if each):
+        if os.path.exists(target) and os.path.exists(source) and target.samefile(source):
             raise InputError(f"{output} is an input and would be overwritten. Name another output.")
 
 

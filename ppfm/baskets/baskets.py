@@ -130,7 +130,8 @@ class Baskets:
     def describe(self) -> str:
         text = f"{len(self):,} baskets of {len(self.items):,} items"
         if noise := self.distortion:
-            text += f", distorted with p = {noise.p:g}, q = {noise.q:g} (ε = {noise.epsilon:.2f} an item)"
+            text += f", distorted with p = {noise.p:g}, q = {noise.q:g}"
+            text += f" (ε = {noise.epsilon:.2f} an item)"
         return text + (", seeded and so NOT PRIVATE" if self.origin.seeded else "")
 
     def __repr__(self) -> str:

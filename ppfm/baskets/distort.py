@@ -41,7 +41,7 @@ def distort(
     distortion = Distortion.choose(p=p, q=q, item_epsilon=item_epsilon)
     baskets = Baskets(baskets)
     catalogue, origin, blocks = _plan(baskets, distortion, items, seed)
-    _refuse_past(MAX_BYTES_IN_MEMORY, len(baskets), catalogue, "`ppfm distort` writes to disk")
+    _refuse_past(MAX_BYTES_IN_MEMORY, len(baskets), catalogue, "Use `ppfm distort` instead")
     fetch = list(blocks).__getitem__
     source = Granules(len(baskets), len(catalogue), baskets.source.block_size, fetch)
     return Baskets.over(catalogue, source, origin)
@@ -57,7 +57,7 @@ def distort_to_file(
     """As `distort` and then `save`, but a block at a time."""
     catalogue, origin, blocks = _plan(baskets, distortion, items, seed)
     _refuse_past(MAX_BYTES_ON_DISK, len(baskets), catalogue, "Split the baskets")
-    _refuse_past(MAX_BYTES_IN_MEMORY, baskets.source.block_length(0), catalogue, "Split the items")
+    _refuse_past(MAX_BYTES_IN_MEMORY, baskets.source.block_length(0), catalogue, "Use fewer items")
     write_store(path, catalogue, baskets.source, origin, blocks)
 
 
@@ -88,7 +88,7 @@ def _refuse_past(limit: int, baskets: int, catalogue: tuple[Hashable, ...], mend
     if (size := baskets * len(catalogue) // 8) > limit:
         raise InputError(
             f"Distorting {baskets:,} baskets of {len(catalogue):,} items takes {size / 2**30:.1f} "
-            f"GiB, past the limit of {limit / 2**30:g} GiB. Group the items into categories, or: {mend}."
+            f"GiB, past the limit of {limit / 2**30:g} GiB. {mend}."
         )
 
 

@@ -5,12 +5,13 @@ import json
 from collections.abc import Hashable
 from dataclasses import dataclass
 from html import escape
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.files import StrPath, atomic
+from ppfm.files import StrPath, atomic, refuse_overwriting
 from ppfm.style import COLOURS, as_text
 
 if TYPE_CHECKING:
@@ -50,6 +51,7 @@ class Itemsets:
     _levels: tuple[Found, ...]
     effort: Effort
     _limit: int | None
+    _input: Path | None
 
     def __len__(self) -> int:
         total = sum(len(level.counts) for level in self._levels)
@@ -73,6 +75,7 @@ class Itemsets:
 
     def to_csv(self, path: StrPath) -> None:
         """Write the table of `to_pandas`, with each itemset as a JSON list."""
+        refuse_overwriting(path, self._input)
         with atomic(path) as scratch, scratch.open("wb") as file:
             self.write_csv(file)
 
@@ -119,11 +122,13 @@ class Itemsets:
         frame = self._frame(self._order()[:10])
         frame["itemsets"] = frame.itemsets.map(_spell)
         shown = frame if self.distortion else frame[["support", "itemsets"]]
-        return f"<p>{escape(self._summary())}</p>{shown.to_html(index=False, float_format='{:.4f}'.format)}"
+        table = shown.to_html(index=False, float_format="{:.4f}".format)
+        return f"<p>{escape(self._summary())}</p>{table}"
 
     def _summary(self) -> str:
         kind = "estimated from" if self.distortion else "in"
-        return f"{len(self):,} itemsets {kind} {self.baskets:,} baskets; by size {self.count_by_size()}"
+        sizes = self.count_by_size()
+        return f"{len(self):,} itemsets {kind} {self.baskets:,} baskets; by size {sizes}"
 
     def _order(self) -> np.ndarray:
         """Rows of the levels laid end to end: highest count first, then smallest size."""

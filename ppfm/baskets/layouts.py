@@ -100,7 +100,7 @@ def guess(rows: Sample, is_delimited: bool, path: object) -> str:
         if _is_table(body, is_delimited):
             raise InputError(
                 f"{path} has the same number of cells in each row, so it may be a table. If a row "
-                "is a purchase, name the basket's and the item's column, or give their numbers from 1 "
+                "is a purchase, name the basket's and the item's column, or number them from 1 "
                 "(--basket and --item; basket= and item= in Python). If a row is a basket, give "
                 f"the layout {'ragged' if is_delimited else 'fimi'!r}."
             )

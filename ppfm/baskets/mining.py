@@ -70,7 +70,9 @@ def mine(
     levels, candidates = zip(*_level_wise(counter, estimate, goal, max_size), strict=True)
     seconds = time.perf_counter() - started
     effort = Effort(seconds, counter.conversion_seconds, candidates, counter.reads(len(levels)))
-    return Itemsets(baskets.items, len(baskets), noise, levels, effort, goal.limit)
+    return Itemsets(
+        baskets.items, len(baskets), noise, levels, effort, goal.limit, baskets.origin.file
+    )
 
 
 def _level_wise(

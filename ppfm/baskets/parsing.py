@@ -96,10 +96,7 @@ def split_words(text: str) -> Cells:
 
 
 def split_delimited(text: str, mark: str) -> Cells:
-    quoting = csv.QUOTE_MINIMAL if '"' in text else csv.QUOTE_NONE
-    reader = csv.reader(
-        io.StringIO(text), delimiter=mark, skipinitialspace=True, quoting=quoting, strict=True
-    )
+    reader = csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True, strict=True)
     ended = 0
 
     def rows() -> Iterator[list[str]]:
@@ -170,7 +167,7 @@ def purchase_a_row(cells: Cells, sample: Sample, basket: Column, item: Column) -
         chosen = next((name for name in usual if name in header), None) if given is None else given
         if chosen is None:
             raise InputError(
-                f"name the {role}'s column, or give its number. The first row is {list(sample[top])}."
+                f"name or number the {role}'s column. The first row is {list(sample[top])}."
             )
         places.append(_column(chosen, sample[top], len(header)))
     if places[0] == places[1]:
@@ -211,7 +208,7 @@ def item_a_column(cells: Cells, sample: Sample, basket: Column) -> Encoded:
     rows = cells.filled_rows()
     if len(odd := rows[np.diff(cells.starts)[rows] != len(names)]):
         raise InputError(
-            f"row {top + has_header + odd[0] + 1} does not have {len(names)} cells, as the first has. Mend it."
+            f"row {top + has_header + odd[0] + 1} is not {len(names)} cells wide. Mend it."
         )
     grid = cells.raw[cells.starts[rows, None] + np.arange(len(names))]
     are_ids = (

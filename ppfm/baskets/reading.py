@@ -1,7 +1,7 @@
 """Opening a file of baskets."""
 
+import os
 import re
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -36,16 +36,12 @@ def read_baskets(
     """
     if layout is not None and layout not in layouts.LAYOUTS:
         raise InputError(f"Unknown layout {layout!r}. Choose from {', '.join(layouts.LAYOUTS)}.")
-    origin = Origin(file=Path(path).expanduser().absolute())
-    if origin.file and origin.file.is_file():
-        if store.is_store(origin.file):
-            file = store.Store(origin.file)
-            header = file.header
-            origin = replace(origin, distortion=header.distortion, seeded=header.seeded)
-            source = Granules(header.baskets, len(header.items), header.block_size, file, True)
-            return Baskets.over(header.items, source, origin.declared(distortion, is_known=True))
-        _refuse_large(origin.file.stat().st_size, path)
-    origin = origin.declared(distortion)
+    file = Path(path).expanduser().absolute()
+    if os.path.isfile(file):
+        if store.is_store(file):
+            return _open_store(file, distortion)
+        _refuse_large(file.stat().st_size, path)
+    origin = Origin(file=file).declared(distortion)
     content = read_bytes(path)
     _refuse_large(len(content), path)
     if content.startswith(store.MAGIC):
@@ -67,10 +63,18 @@ def read_catalogue(path: StrPath) -> list[str]:
     ]
 
 
+def _open_store(file: Path, distortion: Distortion | None) -> Baskets:
+    blocks = store.Store(file)
+    header = blocks.header
+    source = Granules(header.baskets, len(header.items), header.block_size, blocks, on_disk=True)
+    origin = Origin(header.distortion, header.seeded, file).declared(distortion, is_known=True)
+    return Baskets.over(header.items, source, origin)
+
+
 def _refuse_large(size: int, path: StrPath) -> None:
     if size > MAX_TEXT_BYTES:
         raise InputError(
-            f"{path} has {size:,} bytes of text, past the limit of {MAX_TEXT_BYTES:,}. Use a part of it."
+            f"{path} has {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,}. Use a part of it."
         )
 
 
@@ -79,8 +83,6 @@ def _parse(
 ) -> Encoded:
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if not text or text.isspace():
-        raise InputError(f"{path} is empty. Give a file with a basket on each line.")
     text, mark = _find_separator(text if keep_blank else text.lstrip("\n"), path, layout)
     lines = _first_lines(text)
     if mark is None:
@@ -89,7 +91,7 @@ def _parse(
             raise InputError(f"{path} holds SPMF sequences or utilities. Give plain transactions.")
     sample = layouts.split(lines, mark)
     if not any(map(any, sample)):
-        raise InputError(f"{path} has no items in its first {_SAMPLE_LINES} lines. Check the file.")
+        raise InputError(f"{path} is empty, or its first {_SAMPLE_LINES} lines are. Check it.")
     layout = layout or ("long" if item is not None else layouts.guess(sample, bool(mark), path))
     try:
         cells = parsing.split_delimited(text, mark) if mark else parsing.split_words(text)
@@ -112,16 +114,22 @@ def _find_separator(text: str, path: StrPath, layout: str | None) -> tuple[str, 
     """The text below any lines that are not data, and its separator: None for white space."""
     if hint := re.match(r"sep=(.)\n", text):  # Excel's
         return text[hint.end() :], hint[1]
+    if notes := re.match(r"(#\s.*\n+)+", text):
+        text = text[notes.end() :]
     lines = _first_lines(text)
     titles = layouts.title_lines(lines)
-    mark = layouts.separator(lines[titles:])
-    if titles is not None and layout != "ragged" and mark is None:
-        is_header = titles and len({len(line.split()) for line in lines[titles - 1 :] if line}) == 1
-        return text[sum(len(line) + 1 for line in lines[: titles - is_header]) :], None
-    is_csv = {".csv", ".tsv"} & {suffix.lower() for suffix in Path(path).suffixes}
+    if titles is not None and layout != "ragged":
+        data = [
+            line for line in lines[titles:] if line and not line.startswith(layouts.COMMENT_MARKS)
+        ]
+        mark = None if any(" " in line.strip() for line in data) else layouts.separator(data)
+        widths = {len(line.split(mark)) for line in [lines[titles - 1], *data]}
+        has_header = titles > 0 and len(widths) == 1 and widths != {1}
+        return text[sum(len(line) + 1 for line in lines[: titles - has_header]) :], mark
     if layout == "fimi":
         return text, None
-    return text, mark or ("," if is_csv or layout == "ragged" else None)
+    is_csv = {".csv", ".tsv"} & {suffix.lower() for suffix in Path(path).suffixes}
+    return text, layouts.separator(lines) or ("," if is_csv or layout == "ragged" else None)
 
 
 def _first_lines(text: str) -> list[str]:

@@ -30,7 +30,7 @@ def execute(notebook: Path, parameters: dict[str, Any], fresh: bool = False) -> 
             # An installed `python3` kernel may belong to another environment.
             super().__init__(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]), **options)
 
-        async def start_kernel(self, **options: Any) -> None:
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             await super().start_kernel(**options | {"env": environment})
 
     try:

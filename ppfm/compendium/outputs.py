@@ -54,7 +54,9 @@ def generated(name: str, *parts: np.ndarray | pd.DataFrame) -> None:
     digest = hashlib.sha256()
     for part in parts:
         is_frame = isinstance(part, pd.DataFrame)
-        digest.update(np.ascontiguousarray(pd.util.hash_pandas_object(part) if is_frame else part))
+        digest.update(
+            np.ascontiguousarray(pd.util.hash_pandas_object(part) if is_frame else part).data
+        )
     _note_data(f"{name} (generated)", digest.hexdigest())
 
 

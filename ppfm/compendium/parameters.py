@@ -16,7 +16,7 @@ from ppfm.files import read_text
 
 def defaults(notebook: Path) -> dict[str, Any]:
     """The assignments in the cell tagged `parameters`."""
-    found = {}
+    found: dict[str, Any] = {}
     try:
         for cell in nbformat.reads(read_text(notebook), as_version=4).cells:
             if "parameters" in cell.metadata.get("tags", []):
@@ -69,10 +69,6 @@ def _like(default: Any, value: Any, place: str) -> Any:
     if isinstance(default, float) and type(value) in (int, str):  # YAML reads 1e-3 as text
         with suppress(ValueError):
             return float(value)
-    if (
-        default is None
-        or type(value) is type(default)
-        or (type(default), type(value)) == (int, float)
-    ):
+    if default is None or type(value) is type(default):
         return value
     raise InputError(f"{place} is {value!r}. Give a value of the same kind as {default!r}.")

@@ -226,13 +226,14 @@ def tally_pairs(
     pairs: np.ndarray,
     used: int,
 ) -> int:
-    """Row r of `tallies` counts what follows rank `low` + r. A pair is listed on reaching `floor`."""
+    """Row r of `tallies` counts what follows rank `low` + r. Pairs are listed at `floor`."""
     end_mark, one = len(mention_starts) - 1, np.uint64(1)
     for first in range(low, min(low + len(tallies), end_mark)):
         tally = tallies[first - low]
         for at in range(np.uint64(mention_starts[first]), np.uint64(mention_starts[first + 1])):
             cursor = mentions[at] + one
-            while (rank := ranks[cursor]) != end_mark:
+            while ranks[cursor] != end_mark:
+                rank = ranks[cursor]
                 count = tally[rank] + np.uint32(1)
                 tally[rank] = count
                 if count == floor:

@@ -1,8 +1,8 @@
 """Apriori's and EMASK's counter: basket by basket, with the candidates in a hash tree.
 
 It is tuned as a serious Apriori is. Pairs go in a triangular array. Baskets lose the items that no
-candidate has. Each node's table is sized to its children, and is probed only where that takes
-fewer steps than looking its children up in the basket.
+candidate has. Each node's table is sized to its children, and is probed only where that costs
+less than looking its children up in the basket.
 """
 
 import numpy as np
@@ -13,7 +13,7 @@ from ppfm.baskets.sources import starts_of
 from ppfm.compiled import kernel
 
 _SLOTS_A_CHILD = 4
-_PROBE_COST = 2  # of one probe, in look-ups of a child in the basket
+_PROBE_COST = 64  # in look-ups of a child, as measured: a probe misses the cache and mispredicts
 
 
 class HashTreeCounter(Counter):

@@ -18,8 +18,8 @@ def ranked_records(source: Source, block: int, codes: np.ndarray) -> Records:
     starts, places = source.holders(block, codes)
     baskets = source.block_length(block)
     ranks = np.empty(len(places) + baskets, np.uint16 if len(codes) < 2**16 else np.uint32)
-    mentions = np.empty(len(places), np.uint32 if len(ranks) < 2**32 else np.uint64)
-    _deal(starts, places, np.zeros(baskets, mentions.dtype), ranks, mentions)
+    mentions = np.empty(len(places), np.uint32)
+    _deal(starts, places, np.zeros(baskets, np.uint32), ranks, mentions)
     return Records(ranks, starts, mentions)
 
 
@@ -37,7 +37,7 @@ def _deal(
         cursors[place] += 1
     start = 0
     for basket in range(len(cursors)):
-        end = start + np.int64(cursors[basket])
+        end = start + cursors[basket]
         cursors[basket] = start
         ranks[end] = width
         start = end + 1

@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+READY = $(VENV)/ready
+WITH_DATA = $(if $(DATA),--data "$(DATA)")
+
+.PHONY: reports paper test lint lab benchmark
+
+reports: $(READY)
+	$(BIN)/ppfm reproduce --profile quick $(WITH_DATA)
+
+paper: $(READY)
+	$(BIN)/ppfm reproduce --profile paper $(WITH_DATA)
+
+test: $(READY)
+	$(if $(DATA),PPFM_DATA="$(DATA)") $(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: $(READY)
+	$(BIN)/jupyter lab notebooks
+
+benchmark: $(READY)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[peers]"
+	$(BIN)/python benchmarks/mining.py $(WITH_DATA)
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info[:2] <= (3, 13) else \
+		"ppfm needs Python 3.11 to 3.13. Name one: make PYTHON=python3.13")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet -c constraints.txt -e ".[test]"
+	touch $@

@@ -1,0 +1,36 @@
+"""Counts of frequent itemsets in public data sets, as pyfim computes them."""
+
+import pytest
+
+import ppfm
+
+KNOWN = {
+    "retail.dat": (88_162, 16_470, {441: 580, 89: 7_589, 18: 67_186}),
+    "chess.dat": (3_196, 75, {2238: 48_731, 1598: 1_272_932}),
+    "mushroom.dat": (8_124, 119, {1625: 53_583, 813: 574_431}),
+    "T10I4D100K.dat": (100_000, 870, {500: 1_073, 100: 27_532}),
+    "bms1.txt": (59_601, 497, {149: 565, 60: 3_991}),
+    "groceries.csv": (9_835, 169, {99: 333, 10: 13_492}),
+    "Groceries_onehot.tsv.gz": (9_835, 169, {99: 333, 10: 13_492}),
+    "BreadBasket_DMS.csv": (9_531, 95, {96: 63}),
+    "online_retail_2010-12-01.csv": (143, 1_351, {8: 44}),
+    "spmf_contextPasquierWithNames.txt": (5, 5, {2: 15}),
+}
+COLUMNS = {"BreadBasket_DMS.csv": {"basket": 3, "item": 4}}
+
+
+@pytest.mark.parametrize("name", KNOWN)
+def test_known_answers(real_data, name):
+    length, width, answers = KNOWN[name]
+    baskets = ppfm.read_baskets(real_data / "baskets" / name, **COLUMNS.get(name, {}))
+    assert (len(baskets), len(baskets.items)) == (length, width)
+    assert {least: len(ppfm.mine(baskets, min_count=least)) for least in answers} == answers
+    least = max(answers)
+    expected = ppfm.mine(baskets, min_count=least).supports()
+    for algorithm in ("apriori", "bemask"):
+        assert ppfm.mine(baskets, min_count=least, algorithm=algorithm).supports() == expected
+
+
+def test_a_table_without_a_header_is_not_taken_for_baskets(real_data):
+    with pytest.raises(ppfm.InputError, match="--basket and --item"):
+        ppfm.read_baskets(real_data / "baskets" / "BreadBasket_DMS.csv")

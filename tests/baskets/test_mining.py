@@ -1,0 +1,192 @@
+import csv
+import io
+import json
+from concurrent.futures import ThreadPoolExecutor
+from unittest import mock
+
+import numpy as np
+import oracles
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+import ppfm
+from ppfm.baskets import levels, mining, published, sources
+from ppfm.baskets.counters import fast, hash_tree
+
+PRIVATE = ["fast", "bemask", "emask", "mask"]
+ALL = [*PRIVATE, "apriori"]
+# Costs that force the fast counter down each of its paths, on several threads.
+ROUTES = {
+    "whole": {"_MENTION": 1e9, "_WORTH_A_THREAD": 1},
+    "projected": {"_NEW_WORD": 1e9, "_WORTH_A_THREAD": 1},
+}
+
+
+@st.composite
+def some_rows(draw):
+    rows = draw(st.lists(st.lists(st.integers(0, 6), max_size=8), min_size=1, max_size=30))
+    everywhere = draw(st.sampled_from([[], [7]]))
+    length = draw(st.sampled_from([len(rows), 63, 64, 65, 130, 200]))
+    return [rows[at % len(rows)] + everywhere for at in range(length)]
+
+
+def in_small_blocks(rows, distortion=None):
+    with mock.patch.object(sources, "BLOCK_SIZE", 64):
+        return ppfm.Baskets(rows, distortion)
+
+
+def every_answer(baskets, algorithms, **goal):
+    answers = [ppfm.mine(baskets, algorithm=each, **goal).supports() for each in algorithms]
+    for costs in ROUTES.values():
+        with mock.patch.multiple(fast, **costs):
+            answers.append(ppfm.mine(baskets, threads=3, **goal).supports())
+    with mock.patch.object(hash_tree, "_PROBE_COST", 0):
+        answers.append(ppfm.mine(baskets, algorithm="emask", **goal).supports())
+    return answers
+
+
+@given(some_rows(), st.integers(1, 30))
+@example([[]], 1)
+@example([[1, 1, 1], [], [1, 2, 2]], 1)
+def test_every_algorithm_agrees_with_brute_force(rows, least):
+    support = min(least, len(rows)) / len(rows)  # so counts fall exactly on the threshold
+    expected = oracles.frequent(rows, support)
+    for answer in every_answer(in_small_blocks(rows), ALL, min_support=support):
+        assert answer == expected
+
+
+@given(
+    some_rows(),
+    st.sampled_from([(0.5, 0.97), (0.9, 0.9), (0.75, 0.75), (0.5, 1), (1, 0.8)]),
+    st.sampled_from([0.05, 0.25, 0.28, 0.5]),
+)
+def test_private_algorithms_agree_with_exact_fractions_and_each_other(rows, chances, support):
+    p, q = chances
+    noisy = in_small_blocks(rows, ppfm.Distortion(p=p, q=q))
+    first, *others = every_answer(noisy, PRIVATE, min_support=support)
+    assert first == pytest.approx(oracles.estimated(rows, noisy.items, p, q, support))
+    assert all(answer == first for answer in others)
+
+
+@pytest.mark.parametrize("algorithm", ALL)
+def test_a_count_exactly_at_the_threshold_is_frequent(algorithm):
+    assert 0.28 * 25 > 7
+    found = ppfm.mine([["a", "b"]] * 7 + [["c"]] * 6 + [[]] * 12, 0.28, algorithm=algorithm)
+    assert set(found.supports()) == {frozenset("a"), frozenset("b"), frozenset("ab")}
+
+
+@pytest.mark.parametrize("distorted", [False, True])
+def test_long_granules_agree_in_memory_and_from_disk(distorted, tmp_path):
+    baskets = ppfm.quest("T8I4D70001N60", patterns=40)
+    if distorted:
+        baskets = ppfm.distort(baskets, p=0.7, q=0.95, seed=1)
+    baskets.save(tmp_path / "x.ppfm")
+    stored = ppfm.read_baskets(tmp_path / "x.ppfm")
+    first, *others = every_answer(baskets, ["emask"], min_support=0.04)
+    others += every_answer(stored, ["bemask"], min_support=0.04)
+    assert max(map(len, first)) > 3
+    assert all(answer == first for answer in others)
+
+
+def test_reads_are_blocks_for_bemask_and_records_for_emask():
+    baskets = in_small_blocks([[1, 2]] * 130)
+    reads = [ppfm.mine(baskets, 1, algorithm=each).effort.reads for each in ("bemask", "emask")]
+    assert reads == [2 * 3, 2 * 130]
+
+
+def test_more_items_than_sixteen_bits_can_rank():
+    rows = [[3 * at, 3 * at + 1, 3 * at + 2] for at in range(22_000)]
+    assert ppfm.mine(rows, min_count=1).count_by_size() == {1: 66_000, 2: 66_000, 3: 22_000}
+
+
+@given(some_rows(), st.integers(1, 40), st.sampled_from(ALL))
+def test_top_gives_the_highest_supports(rows, top, algorithm):
+    every = oracles.frequent(rows, 1e-9)
+    found = ppfm.mine(rows, top=top, algorithm=algorithm)
+    assert list(found.supports().values()) == sorted(every.values(), reverse=True)[:top]
+    assert found.supports().items() <= every.items()
+    assert len(found) == sum(found.count_by_size().values()) == min(top, len(every))
+
+
+def test_top_survives_a_basket_full_of_ties():
+    assert ppfm.mine([range(200)], top=300).count_by_size() == {1: 200, 2: 100}
+
+
+@given(some_rows(), st.integers(1, 3))
+def test_max_size_and_min_count(rows, size):
+    expected = {s: v for s, v in oracles.frequent(rows, 2 / len(rows)).items() if len(s) <= size}
+    assert ppfm.mine(rows, min_count=2, max_size=size).supports() == expected
+
+
+def test_the_papers_worked_example():
+    found = ppfm.mine(published.TABLE_1, 0.375, algorithm="bemask")
+    pairs = [{4, 5}, {5, 10}, {10, 11}]
+    singles = [{item} for item in published.TABLE_3_FREQUENT]
+    assert set(found.supports()) == set(map(frozenset, singles + pairs))
+
+
+def test_runs_in_several_threads_at_once():
+    baskets = ppfm.quest("T10I4D5KN100")
+    with ThreadPoolExecutor(4) as pool:
+        answers = list(pool.map(lambda _: ppfm.mine(baskets, 0.02).supports(), range(8)))
+    assert answers == [ppfm.mine(baskets, 0.02, algorithm="apriori").supports()] * 8
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "exactly one"),
+        ({"min_support": 0.1, "top": 3}, "exactly one"),
+        ({"min_support": 0}, "above 0"),
+        ({"min_support": 5}, "at most 1"),
+        ({"min_support": float("nan")}, "above 0"),
+        ({"min_support": "0.1"}, "above 0"),
+        ({"min_count": 0.5}, "whole number"),
+        ({"top": 0}, "whole number"),
+        ({"top": 1, "max_size": 0}, "whole number"),
+        ({"top": 1, "algorithm": "eclat"}, "Choose from"),
+        ({"top": 1, "estimator": "magic"}, "unbiased"),
+        ({"top": 1, "algorithm": "apriori"}, "count the noise"),
+    ],
+)
+def test_bad_options_are_refused(options, message):
+    with pytest.raises(ppfm.InputError, match=message):
+        ppfm.mine(ppfm.Baskets([[1]], ppfm.Distortion(p=0.5, q=0.97)), **options)
+
+
+@pytest.mark.parametrize("limit", [(levels, "MAX_CANDIDATES"), (mining, "MAX_ITEMSETS")])
+@pytest.mark.parametrize("algorithm", ["fast", "apriori"])
+def test_an_explosion_is_refused(limit, algorithm):
+    with mock.patch.object(*limit, 1000), pytest.raises(ppfm.InputError, match="Raise the minimum"):
+        ppfm.mine([range(20)], 1, algorithm=algorithm)
+
+
+def test_the_frame_has_labels_as_given_and_the_highest_support_first():
+    frame = ppfm.mine([[("a", 1), 2.5], [2.5], []], min_count=1).to_pandas()
+    assert list(frame.columns) == ["support", "itemsets", "low", "high"]
+    assert frame.itemsets.tolist() == [{2.5}, {("a", 1)}, {2.5, ("a", 1)}]
+    assert (
+        frame.support.tolist() == frame.low.tolist() == frame.high.tolist() == [2 / 3, 1 / 3, 1 / 3]
+    )
+
+
+@pytest.mark.parametrize("least", [1, 3])
+def test_csv_keeps_any_label_whole_and_inert(least):
+    found = ppfm.mine([["=1+1", 'a,"b"\n', "é"], ["é", np.int64(7)]], min_count=least)
+    found.write_csv(file := io.BytesIO())
+    rows = list(csv.DictReader(io.StringIO(file.getvalue().decode())))
+    written = {frozenset(json.loads(row["itemsets"])): float(row["support"]) for row in rows}
+    assert list(written.items()) == list(found.supports().items())
+
+
+def test_labels_stay_text_in_tables_and_plots():
+    from matplotlib.figure import Figure
+
+    baskets = ppfm.Baskets([["<script>", r"$\oops{$"]])
+    found = ppfm.mine(baskets, 1)
+    for html in (found._repr_html_(), baskets._repr_html_()):
+        assert "&lt;script&gt;" in html
+    axes = found.plot(ax=Figure().subplots())
+    axes.figure.savefig(io.BytesIO())
+    assert len(axes.patches) == 3

@@ -1,0 +1,108 @@
+import json
+import pickle
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import ppfm
+from ppfm.baskets import store
+from ppfm.baskets.granules import Block
+
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version-1.ppfm"
+
+
+def version_1_rows():
+    """What the fixture holds: two blocks, both kinds of granule and every kind of label."""
+    periods = {7: 3, 2.5: 1000, "007": 2, "crème": 65_540, ("a", 1): 5}
+    return [tuple(item for item, n in periods.items() if at % n == 0) for at in range(65_601)]
+
+
+def rewrite(source, target, **metadata):
+    reader = pa.ipc.open_file(source)
+    schema = reader.schema.with_metadata(
+        reader.schema.metadata | {k.encode(): v for k, v in metadata.items()}
+    )
+    with pa.ipc.new_file(target, schema) as writer:
+        for number in range(reader.num_record_batches):
+            writer.write_batch(*reader.get_batch_with_custom_metadata(number))
+
+
+def test_version_1_opens_whole():
+    baskets = ppfm.read_baskets(VERSION_1)
+    assert baskets.items == (2.5, 7, "007", "crème", ("a", 1))
+    assert baskets.distortion == ppfm.Distortion(p=0.5, q=0.97)
+    assert baskets.private
+    assert list(map(set, baskets)) == list(map(set, version_1_rows()))
+
+
+@pytest.mark.parametrize("rows", [[[]], [[np.int64(1), "1"], []], version_1_rows()[:130]])
+def test_round_trip(rows, tmp_path):
+    ppfm.Baskets(rows).save(tmp_path / "x.ppfm")
+    (tmp_path / "x.ppfm").rename(tmp_path / "renamed.csv")
+    again = ppfm.read_baskets(tmp_path / "renamed.csv")
+    assert list(again) == list(ppfm.Baskets(rows)) == list(pickle.loads(pickle.dumps(again)))
+    assert again.distortion is None
+
+
+def test_no_damaged_byte_changes_the_answer_unnoticed(tmp_path):
+    baskets = ppfm.Baskets([[1, 2], [1]] * 70 + [[3]], ppfm.Distortion(p=0.5, q=0.97))
+    baskets.save(tmp_path / "x.ppfm")
+    content, refused = (tmp_path / "x.ppfm").read_bytes(), 0
+    for at in range(0, len(content), 3):
+        damaged = tmp_path / f"{at}.ppfm"
+        damaged.write_bytes(content[:at] + bytes([content[at] ^ 1 << at % 8]) + content[at + 1 :])
+        refused += 1
+        with suppress(ppfm.InputError):
+            again = ppfm.read_baskets(damaged)
+            assert (list(again), again.distortion) == (list(baskets), baskets.distortion)
+            refused -= 1
+    assert refused > 100
+
+
+@pytest.mark.parametrize("length", [0, 5, 2000])
+def test_a_cut_file_is_refused(length, tmp_path):
+    (tmp_path / "x.ppfm").write_bytes(VERSION_1.read_bytes()[:length])
+    with pytest.raises(ppfm.InputError, match="damaged"):
+        ppfm.read_baskets(tmp_path / "x.ppfm")
+
+
+def test_a_block_that_overruns_its_baskets_is_refused(tmp_path):
+    header = store.Header(3, 64, ("a",), None, False)
+    store.write(tmp_path / "x.ppfm", header, [Block.dense(np.array([[255]], np.uint64))])
+    with pytest.raises(ppfm.InputError, match="contradicts"):
+        list(ppfm.read_baskets(tmp_path / "x.ppfm"))
+
+
+def test_more_metadata_is_ignored_and_a_later_version_is_refused(tmp_path):
+    header = json.loads(pa.ipc.open_file(VERSION_1).schema.metadata[b"ppfm.header"])
+    text = json.dumps(header | {"note": "new"}).encode()
+    extended = {"ppfm.header": text, "ppfm.crc32": str(zlib.crc32(text)), "owner": "x"}
+    rewrite(VERSION_1, tmp_path / "more.ppfm", **extended)
+    assert len(ppfm.read_baskets(tmp_path / "more.ppfm")) == 65_601
+    rewrite(VERSION_1, tmp_path / "later.ppfm", **{"ppfm.version": "2"})
+    with pytest.raises(ppfm.InputError, match="Upgrade"):
+        ppfm.read_baskets(tmp_path / "later.ppfm")
+
+
+def test_another_distortion_is_refused():
+    with pytest.raises(ppfm.InputError, match="carry"):
+        ppfm.read_baskets(VERSION_1, distortion=ppfm.Distortion(p=0.9, q=0.9))
+
+
+def test_a_failed_save_loses_nothing(tmp_path):
+    path = tmp_path / "x.ppfm"
+    ppfm.Baskets([[1]]).save(path)
+    with pytest.raises(ppfm.InputError, match="cannot be stored"):
+        ppfm.Baskets([[object()]]).save(path)
+    with pytest.raises(ppfm.InputError, match="is an input"):
+        ppfm.distort(ppfm.read_baskets(path), p=0.5, q=0.97).save(path)
+    with pytest.raises(ppfm.InputError, match="is an input"):
+        ppfm.mine(ppfm.read_baskets(path), 1).to_csv(path)
+    with pytest.raises(ppfm.InputError, match="must end in"):
+        ppfm.Baskets([[1]]).save(tmp_path / "x.csv")
+    assert list(ppfm.read_baskets(path)) == [(1,)]
+    assert list(tmp_path.iterdir()) == [path]

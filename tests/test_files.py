@@ -1,0 +1,38 @@
+import pytest
+
+from ppfm import InputError
+from ppfm.files import atomic, decode, refuse_overwriting
+
+
+def test_an_interrupted_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "x"
+    path.write_text("old")
+    with pytest.raises(KeyboardInterrupt), atomic(path) as scratch:
+        scratch.write_text("new")
+        raise KeyboardInterrupt
+    assert [each.read_text() for each in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_private_file_stays_private(tmp_path):
+    path = tmp_path / "x"
+    path.touch(0o600)
+    with atomic(path) as scratch:
+        scratch.write_text("new")
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("new", 0o600)
+
+
+def test_an_input_is_known_under_any_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "x").touch()
+    (tmp_path / "link").symlink_to("x")
+    for name in (tmp_path / "link", "~/x"):
+        with pytest.raises(InputError, match="is an input"):
+            refuse_overwriting(name, tmp_path / "x")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(
+    "text", ["🍎,🍌🍌", "$$$,<b>", "±§¶,½kg", "牛奶,☕\n", "1 2\n", "€5", "£1"]
+)
+def test_unicode_comes_back(text, encoding):
+    assert decode(text.encode(encoding), "x") == text
