@@ -1,0 +1,1 @@
+"""Attacks that find a known person among released accounts."""

@@ -1,0 +1,58 @@
+"""The shape that every attack has: profiles in, scores out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ppfm.errors import InputError
+from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.splits import Trial
+
+Scorer = Callable[[slice], np.ndarray]
+
+_PAIRS_AT_ONCE = 1 << 19
+
+
+class Attack(ABC):
+    """Scores pairs of a known and a released user from 0 to 1. Their distance is 1 − score."""
+
+    @abstractmethod
+    def fit(self, *trials: Trial) -> Self:
+        """Learn from trials, whose answers are known."""
+
+    @abstractmethod
+    def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
+        """A function from a slice of `known.users` to their scores with all `released.users`."""
+
+    def scores(self, known: Folksonomy, released: Folksonomy) -> pd.DataFrame:
+        """Every score at once: a row a known user, and a column a released one."""
+        users, candidates = known.users, released.users
+        scorer = self.scorer(known, released)
+        rows = [scorer(block) for block in blocks(len(users), len(candidates))]
+        return pd.DataFrame(np.concatenate(rows), users, candidates.rename("candidate"))
+
+
+def blocks(known: int, released: int) -> Iterator[slice]:
+    """Slices of the known users, so that no users × users matrix need be held whole."""
+    size = max(1, _PAIRS_AT_ONCE // released)
+    return (slice(start, min(start + size, known)) for start in range(0, known, size))
+
+
+def require_trials(trials: tuple[Trial, ...]) -> None:
+    if not trials or not all(isinstance(trial, Trial) for trial in trials):
+        raise InputError("fit takes one or more trials. Make one with ppfm.tagging.splits.split.")
+
+
+def rivals(scores: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, how many wrong candidates score above the right one, and how many tie."""
+    right = scores[np.arange(len(scores)), answers, None]
+    return (scores > right).sum(axis=1), (scores == right).sum(axis=1) - 1
+
+
+def reciprocal_rank(scores: np.ndarray, answers: np.ndarray) -> float:
+    """The sum over rows of 1 / rank, a tie counting as its middle: what tuning maximises."""
+    above, tied = rivals(scores, answers)
+    return float((1 / (1 + above + tied / 2)).sum())

@@ -1,0 +1,87 @@
+"""The pictures of the attack's results."""
+
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import PercentFormatter
+
+from ppfm.style import COLOURS, as_text
+
+
+def curves(summary: pd.DataFrame, xlabel: str, ylabel: str = "hit rate") -> Any:
+    """A line for each `name`, with its interval, in a panel for each `site` and `split`."""
+    figure, panels = _panels(summary, height=2.2)
+    colours = dict(zip(summary["name"].unique(), COLOURS, strict=False))
+    for axes, rows in panels:
+        for name, line in rows.groupby("name", sort=False):
+            style = {"color": "#777777", "ls": ":"} if name == "chance" else {"marker": "o"}
+            style.setdefault("color", colours[name])
+            axes.plot(line["x"], line["value"], label=name, **style)
+            axes.fill_between(
+                line["x"], line["low"], line["high"], color=style["color"], alpha=0.15
+            )
+        axes.set_ylim(-0.03, 1.03)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        if pd.api.types.is_numeric_dtype(rows["x"]) and (rows["x"] % 1 == 0).all():
+            axes.set_xticks(rows["x"].unique())
+    figure.supxlabel(xlabel, fontsize="medium")
+    figure.supylabel(ylabel, fontsize="medium")
+    handles, names = panels[0][0].get_legend_handles_labels()
+    if len(names) > 1:
+        figure.legend(handles, names, loc="outside upper center", ncols=len(names))
+    return figure
+
+
+def bars(summary: pd.DataFrame, names: list[str], xlabel: str) -> Any:
+    """A bar for each of `names`, with its interval, or the word "absent"."""
+    figure, panels = _panels(summary, height=0.6 + 0.16 * len(names))
+    for axes, rows in panels:
+        rows = rows.set_index("name").reindex(names)
+        errors = [rows["value"] - rows["low"], rows["high"] - rows["value"]]
+        axes.barh(range(len(names)), rows["value"], xerr=errors, error_kw={"lw": 0.8})
+        for place in np.flatnonzero(rows["value"].isna()):
+            axes.text(0.01, place, "absent", va="center", fontsize="small", color="#666666")
+        axes.set_yticks(range(len(names)), names)
+        axes.set(xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y", visible=False)
+    figure.supxlabel(xlabel, fontsize="medium")
+    return figure
+
+
+def _panels(summary: pd.DataFrame, height: float) -> tuple[Any, list]:
+    sites, splits = summary["site"].unique(), summary["split"].unique()
+    size = (9, 0.7 + height * len(sites))
+    figure, grid = plt.subplots(
+        len(sites), len(splits), figsize=size, sharex=True, sharey=True, squeeze=False
+    )
+    panels = []
+    for site, row in zip(sites, grid, strict=True):
+        for split, axes in zip(splits, row, strict=True):
+            axes.set_title(f"{site}: {split}")
+            rows = summary[(summary["site"] == site) & (summary["split"] == split)]
+            if len(rows):
+                panels.append((axes, rows))
+            else:
+                axes.text(0.5, 0.5, "no times in this data", ha="center", transform=axes.transAxes)
+                axes.grid(False)
+    return figure, panels
+
+
+def histograms(counts: dict[str, pd.Series], title: str, columns: int = 1) -> Any:
+    """A bar chart of each of some counts."""
+    rows = -(-len(counts) // columns)
+    figure, grid = plt.subplots(rows, columns, figsize=(9, 0.6 + 2.3 * rows), squeeze=False)
+    for axes, (name, series) in zip(grid.flat, counts.items(), strict=False):
+        if pd.api.types.is_numeric_dtype(series.index):
+            axes.bar(series.index, series)
+        else:
+            axes.bar(range(len(series)), series)
+            axes.set_xticks(range(len(series)), map(as_text, series.index), rotation=90)
+        axes.set_title(name)
+        axes.grid(axis="x", visible=False)
+    figure.suptitle(title)
+    figure.supylabel("assignments", fontsize="medium")
+    return figure

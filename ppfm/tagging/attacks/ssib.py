@@ -1,0 +1,90 @@
+"""SSIB, the baseline: BM25 with site-specific IDF (Iofciu et al., ICWSM 2011)."""
+
+from functools import cache
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import sparse
+
+from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_trials
+from ppfm.tagging.attacks.profiles import Profiles, divide_rows, per_entry, with_values
+from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.splits import Trial
+
+
+class Parameters(NamedTuple):
+    """The defaults are plain BM25."""
+
+    k1: float = 1.2  # how slowly a released count saturates
+    b: float = 0.75  # how far a long profile is discounted
+    k3: float = 1000.0  # how slowly a known count saturates
+    known_idf: float = 0.0  # the power of the known side's own IDF
+    cosine: bool = False  # whether a released profile's weights are scaled to length 1
+
+
+GRID = {
+    "cosine": (False, True),
+    "b": (0.25, 0.5, 0.75, 0.9, 1.0),
+    "k1": (0.3, 0.6, 1.2, 2.0, 3.75, 8.0, 20.0),
+    "k3": (0.0, 1.0, 3.0, 10.0, 1000.0),
+    "known_idf": (0.0, 0.5, 1.0),
+}
+
+
+class SSIB(Attack):
+    """The attacker has some of a person's tags, and wants their account. Only tag counts are used.
+
+    A score is BM25 as a share of the most that the known profile could score.
+    """
+
+    def __init__(self, parameters: Parameters | None = None) -> None:
+        self.parameters = parameters or Parameters()
+
+    def fit(self, *trials: Trial) -> Self:
+        """Change one parameter at a time, for as long as the right accounts rank higher."""
+        require_trials(trials)
+        cases = [(_tag_counts(trial.known, trial.released), trial.answers) for trial in trials]
+
+        @cache
+        def merit(parameters: Parameters) -> float:
+            return sum(
+                reciprocal_rank(_bm25(*counts, parameters)(slice(None)), answers)
+                for counts, answers in cases
+            )
+
+        best, before = Parameters(), None
+        while best != before:
+            before = best
+            for name, values in GRID.items():
+                best = max([best, *(best._replace(**{name: v}) for v in values)], key=merit)
+        self.parameters = best
+        return self
+
+    def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
+        return _bm25(*_tag_counts(known, released), self.parameters)
+
+
+def _tag_counts(known: Folksonomy, released: Folksonomy) -> tuple[sparse.csr_array, ...]:
+    counts, first_released = Profiles(known, released).tags.matrix, len(known.users)
+    return counts[:first_released], counts[first_released:].T.tocsr()
+
+
+def _bm25(known: sparse.csr_array, by_tag: sparse.csr_array, parameters: Parameters) -> Scorer:
+    """`known` has a row a user, and `by_tag` has a row a tag and a column a released user."""
+    k1, b, k3, known_idf, cosine = parameters
+    lengths = by_tag.sum(axis=0)
+    damping = k1 * (1 - b + b * lengths / lengths.mean())
+    saturated = by_tag.data / (by_tag.data + damping[by_tag.indices])
+    idf = _idf(np.diff(by_tag.indptr), len(lengths))
+    own_idf = _idf(np.bincount(known.indices, minlength=len(idf)), known.shape[0]) ** known_idf
+    queries = with_values(known, known.data / (known.data + k3) * own_idf[known.indices])
+    weights = saturated * per_entry(by_tag, idf)
+    if cosine:
+        weights /= np.sqrt(np.bincount(by_tag.indices, weights**2))[by_tag.indices]
+    most = np.sqrt(queries.power(2).sum(axis=1)) if cosine else queries @ idf
+    queries, documents = divide_rows(queries, most), with_values(by_tag, weights)
+    return lambda rows: (queries[rows] @ documents).toarray().astype(np.float32)
+
+
+def _idf(users_with_tag: np.ndarray, users: int) -> np.ndarray:
+    return np.log1p((users - users_with_tag + 0.5) / (users_with_tag + 0.5))

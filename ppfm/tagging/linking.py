@@ -1,0 +1,113 @@
+"""`ppfm.link`: which released account belongs to each known person?"""
+
+from collections.abc import Callable
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from ppfm.errors import InputError
+from ppfm.tagging import splits
+from ppfm.tagging.arguments import Seed, one_of, random_source, whole_number
+from ppfm.tagging.attacks.base import Attack, blocks
+from ppfm.tagging.attacks.identification import identify
+from ppfm.tagging.attacks.ssib import SSIB
+from ppfm.tagging.attacks.stbui import STBUI
+from ppfm.tagging.folksonomy import Folksonomy
+
+ATTACKS: dict[str, Callable[[], Attack]] = {"stbui": STBUI, "ssib": SSIB}
+TRAINING_USERS, TRAINING_TARGETS = 1500, 300
+
+
+def link(
+    known: Folksonomy,
+    released: Folksonomy,
+    attack: str | Attack = "stbui",
+    top: int = 5,
+    within: float | None = None,
+    seed: Seed = None,
+    *,
+    split: str | None = None,
+) -> pd.DataFrame:
+    """The `top` likeliest accounts of each known user: user, rank, candidate and score (0 to 1).
+
+    An attack given by name is first trained on `released`, as `train` describes; an attack object
+    is used as it is. `within=d` makes it d-identification: `top` accounts at random among those
+    whose distance, 1 − score, is below d. A user with none has no row.
+    """
+    _require_tags(known, "known")
+    _require_tags(released, "released")
+    top, random = whole_number(top, "top"), random_source(seed)
+    if within is not None and not (isinstance(within, Real) and 0 < float(within) <= 1):
+        raise InputError(f"within must be a distance above 0 and at most 1, not {within!r}.")
+    if not isinstance(attack, Attack):
+        attack = train(_as_seen_by(known, released), attack, random, split=split)
+    elif split is not None:
+        raise InputError("split= is for training, and an attack object is not trained again.")
+
+    users, candidates = known.users, released.users
+    scorer = attack.scorer(known, released)
+    found = []
+    every_block = list(blocks(len(users), len(candidates)))
+    for block in tqdm(every_block, "Linking", leave=False, disable=None, delay=2):
+        scores = scorer(block)
+        rows, ranks, columns = identify(scores, top, within, random)
+        found.append((rows + block.start, ranks, columns, scores[rows, columns].astype(float)))
+    rows, ranks, columns, score = map(np.concatenate, zip(*found, strict=True))
+    return pd.DataFrame(
+        {"user": users[rows], "rank": ranks, "candidate": candidates[columns], "score": score}
+    )
+
+
+def train(
+    released: Folksonomy,
+    attack: str | Attack = "stbui",
+    seed: Seed = None,
+    *,
+    split: str | None = None,
+) -> Attack:
+    """An attack fitted on splits of `released` alone, as a real attacker could fit it.
+
+    `split` says how the attacker's knowledge relates to the release. By default they do not know,
+    and learn from both "disjoint" and "temporal", or from "overlap" if nobody has two posts.
+    """
+    _require_tags(released, "released")
+    random = random_source(seed)
+    if not isinstance(attack, Attack):
+        attack = ATTACKS[one_of(attack, "attack", ATTACKS)]()
+    ways = ["disjoint", "temporal"] if split is None else [split]
+    able = {how: users for how in ways if len(users := splits.splittable(released, how))}
+    if not able and split is not None:
+        raise InputError(
+            f"No released user has the two posts (dated, if temporal) that split={split!r} needs. "
+            "Leave split out."
+        )
+    able = able or {"overlap": released.users}
+
+    trials = []
+    for how, users in able.items():
+        users = splits.draw_users(users, TRAINING_USERS, random)
+        sample = splits.restrict(released, users)
+        # Half at most, so that the others can be anchors.
+        targets = users[: min(TRAINING_TARGETS // len(able), (len(users) + 1) // 2)]
+        trials.append(splits.split(sample, how, targets, random))
+    return attack.fit(*trials)
+
+
+def _as_seen_by(known: Folksonomy, released: Folksonomy) -> Folksonomy:
+    """`released` without what `known` lacks, so that no weight is learned for that."""
+    columns = known.to_pandas().dropna(axis="columns", how="all").columns
+    frame = released.to_pandas()
+    friends = None if known.friends is None else released.friends
+    return Folksonomy(frame[frame.columns.intersection(columns)], friends)
+
+
+def _require_tags(tags: object, name: str) -> None:
+    if not isinstance(tags, Folksonomy):
+        raise InputError(
+            f"{name} must be a Folksonomy, not a {type(tags).__name__}. "
+            "Make one with ppfm.Folksonomy(frame) or ppfm.read_tags(path)."
+        )
+    if not len(tags):
+        raise InputError(f"{name} has no assignments. Give it at least one.")
