@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
+from ppfm.baskets.spelling import tidy
 from ppfm.errors import InputError
 from ppfm.tables import name_key
 
@@ -62,7 +63,7 @@ def split(lines: Sequence[str], mark: str | None) -> list[list[str]]:
         delimiter=mark,
         skipinitialspace=True,
     )
-    return [[cell.strip() for cell in row] for row in rows]
+    return [[tidy(cell) for cell in row] for row in rows]
 
 
 def is_numbered_item(cell: str) -> bool:
@@ -108,19 +109,21 @@ def guess(rows: Sample, is_delimited: bool, path: object) -> str:
 
 
 def _is_matrix(rows: Sample) -> bool:
-    if len(rows) < 2 or len({len(row) for row in rows[1:]}) != 1:
+    """Baskets seldom repeat an item, while a matrix's rows repeat 0 and 1 all the time."""
+    if len(rows) < 2:
         return False
     # The first row may name the items, and the first column the baskets.
-    cells = [cell.lower() for row in rows[1:] for cell in row[1:] if cell]
-    flags = sum(cell in YES or cell in NO for cell in cells)
-    zeros = sum(cell in NO for cell in cells)
-    repeats = any(len(set(filled := [*filter(None, row)])) < len(filled) for row in rows[1:])
-    named = not any(cell.lower() in YES | NO or cell.isdigit() for cell in rows[0][1:])
-    return (
-        bool(cells)
-        and (repeats or (named and zeros > 0))
-        and (flags == len(cells) or 2 * zeros > len(cells))
-    )
+    width = Counter(map(len, rows[1:])).most_common(1)[0][0]
+    body = [[cell.lower() for cell in row if cell] for row in rows[1:] if len(row) == width]
+    cells = [cell for row in body for cell in row[1:]]
+    if not cells or len(body) < 0.7 * (len(rows) - 1):
+        return False
+    noes, yeses = (sum(cell in flags for cell in cells) / len(cells) for flags in (NO, YES))
+    repeating = sum(len(set(row)) < len(row) for row in body) / len(body)
+    is_named = not any(cell.lower() in YES | NO or cell.isdigit() for cell in rows[0][1:])
+    if noes + yeses > 0.99 or noes > 0.5:
+        return repeating > 0 or (is_named and noes > 0)
+    return noes > 0 and noes + yeses >= 0.5 and repeating >= 0.5
 
 
 def _is_table(rows: Sample, is_delimited: bool) -> bool:

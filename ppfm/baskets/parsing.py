@@ -15,6 +15,7 @@ from ppfm.baskets.encoding import Encoded, distinct, factorise, from_codes, from
 from ppfm.baskets.layouts import Sample
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import starts_of
+from ppfm.baskets.spelling import tidy
 from ppfm.compiled import in_threads
 from ppfm.errors import InputError
 from ppfm.tables import name_key
@@ -91,7 +92,7 @@ def split_words(text: str) -> Cells:
     lengths, parts = zip(*in_threads(split, range(0, len(lines) + 1, _LINES_A_TASK)), strict=True)
     words = pa.chunked_array(parts).unify_dictionaries()
     raw = np.concatenate([part.indices.to_numpy() for part in words.chunks])
-    labels = [names.get(word, word) for word in words.chunk(0).dictionary.to_pylist()]
+    labels = [tidy(names.get(word, word)) for word in words.chunk(0).dictionary.to_pylist()]
     return Cells(starts_of(np.concatenate(lengths)), raw, labels)
 
 
@@ -112,7 +113,7 @@ def split_delimited(text: str, mark: str) -> Cells:
             f"line {ended + 1} cannot be split ({error}). Close or remove its quotation marks, "
             'or quote the whole cell and double them ("12"" pizza").'
         ) from error
-    return Cells(starts, raw, [label.strip().strip("\ufeff") for label in labels])
+    return Cells(starts, raw, list(map(tidy, labels)))
 
 
 def basket_a_row(cells: Cells, sample: Sample, basket: Column) -> Encoded:
@@ -234,7 +235,11 @@ def item_a_column(cells: Cells, sample: Sample, basket: Column) -> Encoded:
 def _quantity(label: str) -> float:
     if label.lower() in layouts.YES | layouts.NO:
         return float(label.lower() in layouts.YES)
-    return float(label.replace(",", ".")) if re.fullmatch(r"-?\d+([.,]\d+)?", label) else np.nan
+    return (
+        float(label.replace(",", "."))
+        if re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", label)
+        else np.nan
+    )
 
 
 def _column(given: str | int, header: Sequence[str], width: int) -> int:

@@ -14,6 +14,7 @@ from ppfm.baskets.encoding import Encoded
 from ppfm.baskets.granules import Granules
 from ppfm.baskets.parsing import Column
 from ppfm.baskets.rows import Rows
+from ppfm.baskets.spelling import merge_letter_case, tidy
 from ppfm.errors import InputError
 from ppfm.files import StrPath, decode, read_bytes, read_text
 
@@ -50,12 +51,14 @@ def read_baskets(
     del content
     # Noise can empty a basket, and dropping it would bias every estimate.
     items, rows = _parse(text, path, layout, basket, item, keep_blank=distortion is not None)
+    if distortion is None:  # merging two noisy items would change their noise
+        items, rows = merge_letter_case(items, rows)
     return Baskets.over(items, rows, origin)
 
 
 def read_catalogue(path: StrPath) -> list[str]:
     """The items of a file that has one on each line, quoted or not."""
-    lines = (line.strip() for line in read_text(path).splitlines())
+    lines = map(tidy, read_text(path).splitlines())
     return [
         line[1:-1].replace('""', '"') if re.fullmatch(r'".*"', line) else line
         for line in lines
@@ -123,7 +126,7 @@ def _find_separator(text: str, path: StrPath, layout: str | None) -> tuple[str, 
             line for line in lines[titles:] if line and not line.startswith(layouts.COMMENT_MARKS)
         ]
         mark = None if any(" " in line.strip() for line in data) else layouts.separator(data)
-        widths = {len(line.split(mark)) for line in [lines[titles - 1], *data]}
+        widths = {len(line.split(mark)) for line in [*lines[:titles][-1:], *data]}
         has_header = titles > 0 and len(widths) == 1 and widths != {1}
         return text[sum(len(line) + 1 for line in lines[: titles - has_header]) :], mark
     if layout == "fimi":

@@ -28,6 +28,9 @@ def read(tmp_path):
         *(CLEAN.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",,\n,,\n")),
         *(CLEAN.encode(encoding) for encoding in ("utf-8-sig", "utf-16", "cp1252")),
         "sep=;\n" + CLEAN.replace(",", ";"),
+        "# exported, by hand\n" + CLEAN,
+        CLEAN.replace("è", "e\u0300").replace(" ", "\xa0", 1),
+        CLEAN.replace("crème", "crème,Whole Milk"),
         "Sales in May\n\n" + CLEAN,
         "Item 1,ITEM 2,item3\n" + CLEAN,
         "Sales\nTID,Item1,Item2,Item3\n1,whole milk,crème,\n2,007,NA,null\n3,whole milk,,\n",
@@ -73,6 +76,7 @@ def test_other_forms(read):
     assert read(gzip.compress(CLEAN.encode()), "x.csv.gz") == SHOP
     assert read("whole milk\ntea\n") == [("whole milk",), ("tea",)]
     assert read('"a, b",c\nc\n') == [("a, b", "c"), ("c",)]
+    assert read("a,A,12b,12B\n") == [("12B", "12b", "A", "a")]
     assert read("a b\nb\n", "x.txt") == [("a", "b"), ("b",)]
     assert read("@ITEM=1=red apple\n1 2\n", "x.txt") == [("2", "red apple")]
     assert read("0 1 1\n1 0 0\n1 0 1\n", "x.txt") == [("2", "3"), ("1",), ("1", "3")]
@@ -104,6 +108,7 @@ def test_distorted_text_keeps_its_empty_baskets(read):
         ('id,items\n1,"a,b"\n2,a\n', {}, "no basket has two rows"),
         ("order,item\n" + LONG, {"item": "nope"}, "no column 'nope'"),
         ("a,b\n1,0\n0,oops\n", {"layout": "matrix"}, "row 3 has 'oops'"),
+        ("a,b,c\nkg,l,kg\n1,0,1\n0,0,1\n1,1,0\n", {}, "row 2 has 'kg'"),
         (CLEAN, {"layout": "wide"}, "Choose from"),
     ],
 )
