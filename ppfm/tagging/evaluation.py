@@ -47,7 +47,7 @@ def compare_attacks(draw: Draw) -> Rows:
         rates = [within_hits(scores[name], answers, SUSPECTS, d).mean() for d in RADII]
         rows += [("within", name, d, rate) for d, rate in zip(RADII, rates, strict=True)]
     rows += [("weight", name, 0, weight) for name, weight in stbui.weights.items()]
-    settings = {"candidates": len(released.users), "assignments": len(released)}
+    settings: dict[str, float] = {"candidates": len(released.users), "assignments": len(released)}
     settings |= {"λ": stbui.tag_tree_share} | ssib.parameters._asdict()
     if "community" in stbui.weights:
         settings["core depth"] = stbui.core_depth

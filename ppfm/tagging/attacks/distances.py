@@ -49,7 +49,7 @@ class TreeDistance(_Overlap):
     """Formula (a): Σ aᵢ |Wᵢ − W′ᵢ| over its greatest value Σ aᵢ (Wᵢ + W′ᵢ), with aᵢ the depth."""
 
     def __init__(self, tree: Counts, known: int) -> None:
-        depths = np.fromiter(map(len, tree.components), float)  # type: ignore[arg-type]
+        depths = np.array([len(path) for path in tree.components])
         shares = divide_rows(tree.matrix, tree.matrix @ (depths == 1))
         weighted = with_values(shares, shares.data * depths[shares.indices])
         super().__init__(weighted, known)

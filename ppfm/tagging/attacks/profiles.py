@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ class Counts:
 
     matrix: sparse.csr_array  # a row a user
     users: pd.Index
-    components: Sequence[Hashable]
+    components: Sequence[Any]
 
     def of(self, user: Hashable) -> pd.Series:
         """One user's counts that are not zero."""

@@ -1,7 +1,7 @@
 """SSIB, the baseline: BM25 with site-specific IDF (Iofciu et al., ICWSM 2011)."""
 
 from functools import cache
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -10,6 +10,8 @@ from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_t
 from ppfm.tagging.attacks.profiles import Profiles, divide_rows, per_entry, with_values
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.splits import Trial
+
+_Sides = tuple[sparse.csr_array, sparse.csr_array]
 
 
 class Parameters(NamedTuple):
@@ -22,7 +24,7 @@ class Parameters(NamedTuple):
     cosine: bool = False  # whether a released profile's weights are scaled to length 1
 
 
-GRID = {
+GRID: dict[str, tuple[Any, ...]] = {
     "cosine": (False, True),
     "b": (0.25, 0.5, 0.75, 0.9, 1.0),
     "k1": (0.3, 0.6, 1.2, 2.0, 3.75, 8.0, 20.0),
@@ -64,7 +66,7 @@ class SSIB(Attack):
         return _bm25(*_tag_counts(known, released), self.parameters)
 
 
-def _tag_counts(known: Folksonomy, released: Folksonomy) -> tuple[sparse.csr_array, ...]:
+def _tag_counts(known: Folksonomy, released: Folksonomy) -> _Sides:
     counts, first_released = Profiles(known, released).tags.matrix, len(known.users)
     return counts[:first_released], counts[first_released:].T.tocsr()
 

@@ -1,0 +1,5 @@
+seed: 0
+users: 3000
+targets: 100
+draws: 10
+most_steps: 5
