@@ -27,7 +27,7 @@ def positions(times: pd.DatetimeIndex, span: str) -> np.ndarray:
         case "ten days":
             position = times.day - 1 - 10 * np.minimum((times.day - 1) // 10, 2)
         case "week":
-            position = times.dayofweek
+            position = times.day_of_week
         case _:
             position = times.hour
     return np.asarray(position, np.int64)

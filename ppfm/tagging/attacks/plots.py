@@ -77,6 +77,7 @@ def histograms(counts: dict[str, pd.Series], title: str, columns: int = 1) -> An
     for axes, (name, series) in zip(grid.flat, counts.items(), strict=False):
         if pd.api.types.is_numeric_dtype(series.index):
             axes.bar(series.index, series)
+            axes.locator_params(axis="x", integer=True)
         else:
             axes.bar(range(len(series)), series)
             axes.set_xticks(range(len(series)), map(as_text, series.index), rotation=90)

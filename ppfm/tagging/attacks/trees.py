@@ -67,15 +67,16 @@ class Tree:
         )
 
 
-def outline(counts: pd.Series, least: float = 0.0) -> str:
-    """One user's tree as text, heaviest branch first, down to nodes with a share of `least`."""
+def outline(counts: pd.Series, nodes: int = 20) -> str:
+    """One user's tree as text, or its `nodes` heaviest nodes, with their shares."""
     weights = dict(zip(counts.index, counts, strict=True))
     total = sum(weight for path, weight in weights.items() if len(path) == 1)
 
     def order(path: Path) -> list[tuple[float, str]]:
         return [(-weights[path[: depth + 1]], name) for depth, name in enumerate(path)]
 
-    shown = sorted((path for path in weights if weights[path] >= least * total), key=order)
+    heaviest = sorted(weights, key=lambda path: (-weights[path], order(path)))
+    shown = sorted(heaviest[:nodes], key=order)
     return "\n".join(
         f"{weights[path] / total:4.0%} {'│ ' * (len(path) - 1)}{path[-1]}" for path in shown
     )

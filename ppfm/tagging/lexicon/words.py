@@ -1,6 +1,6 @@
 """The word lists. EMOTIONS is the paper's; the others are model-labelled."""
 
-# Table 1, row by row. It lists "admiration" twice, so its 42 entries are 41 words.
+# Table 1, row by row. It lists "admiration" twice, so its 43 entries are 42 words.
 TABLE_1 = """
     keen earnest sensitive intent tender dynamic snoopy bad panic sympathy daring
     upset hostile inferior empty bitter despair sulky cross neutral grief anguish

@@ -1,0 +1,74 @@
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+
+import ppfm
+from ppfm.tagging.attacks.base import reciprocal_rank
+from ppfm.tagging.attacks.identification import top_k_hits
+from ppfm.tagging.attacks.ssib import SSIB, Parameters
+from ppfm.tagging.generator import generate_tags
+from ppfm.tagging.protocol import draw
+
+
+def bags(tags):
+    return [Counter(rows) for _, rows in tags.to_pandas().groupby("user", sort=False)["tag"]]
+
+
+def idf(tag, site):
+    having = sum(tag in bag for bag in site)
+    return math.log(1 + (len(site) - having + 0.5) / (having + 0.5))
+
+
+@pytest.mark.parametrize(
+    "parameters", [Parameters(), Parameters(4, 1, 0, 1), Parameters(cosine=True)]
+)
+def test_scores_equal_the_formula(parameters):
+    k1, b, k3, power, cosine = parameters
+    trial = draw(generate_tags("flickr", 12), targets=3, seed=0).test
+    known, released = bags(trial.known), bags(trial.released)
+    average = np.mean([bag.total() for bag in released])
+
+    def score(query, bag):
+        q = {t: n / (n + k3) * idf(t, known) ** power for t, n in query.items()}
+        damping = k1 * (1 - b + b * bag.total() / average)
+        d = {t: idf(t, released) * n / (n + damping) for t, n in bag.items()}
+        lengths = math.hypot(*q.values()) * math.hypot(*d.values())
+        most = lengths if cosine else sum(q[t] * idf(t, released) for t in q)
+        return sum(q[t] * d.get(t, 0) for t in q) / most
+
+    expected = [[score(query, bag) for bag in released] for query in known]
+    found = SSIB(parameters).scores(trial.known, trial.released)
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_tuning_improves_the_training_ranks():
+    trial = draw(generate_tags("flickr", 200), targets=2, seed=0).training
+    plain, tuned = (
+        reciprocal_rank(attack.scores(trial.known, trial.released).to_numpy(), trial.answers)
+        for attack in (SSIB(), SSIB().fit(trial))
+    )
+    assert tuned > plain
+
+
+@pytest.mark.parametrize(
+    ("name", "how", "reference", "draws"),
+    [
+        ("delicious.csv.gz", "overlap", 1.0, 2),
+        ("flickr.csv.gz", "overlap", 1.0, 2),
+        ("delicious.csv.gz", "disjoint", 0.85, 4),
+        ("flickr.csv.gz", "temporal", 0.90, 10),
+        ("lastfm", "temporal", 0.71, 4),
+    ],
+)
+def test_the_baseline_is_strong_on_real_users_with_ten_posts(
+    real_data, name, how, reference, draws
+):
+    tags = ppfm.read_tags(real_data / "tagging" / name)
+    rates = []
+    for seed in range(draws):
+        training, test = draw(tags, how, min_posts=10, seed=seed)
+        scores = SSIB().fit(training).scores(test.known, test.released).to_numpy()
+        rates.append(top_k_hits(scores, test.answers, 1).mean())
+    assert np.mean(rates) >= reference - 0.02

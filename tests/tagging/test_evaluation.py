@@ -1,0 +1,35 @@
+import pandas as pd
+import pytest
+from scipy import stats
+
+from ppfm.tagging import evaluation
+from ppfm.tagging.generator import generate_tags
+from ppfm.tagging.protocol import draw
+
+
+def test_an_advantage_is_a_paired_t_interval():
+    first, second = [0.5, 0.7, 0.9, 0.6], [0.55, 0.72, 0.97, 0.61]
+    rows = {"site": "s", "name": list("aaaabbbb"), "draw": [*range(4)] * 2, "value": first + second}
+    found = evaluation.advantage(pd.DataFrame(rows), "a", "b", ["site"]).loc["s"]
+    expected = stats.ttest_rel(first, second).confidence_interval()
+    assert (found["low"], found["high"]) == pytest.approx(expected)
+
+
+def test_one_draw_says_nothing_of_the_interval():
+    found = evaluation.intervals(pd.DataFrame({"x": [1], "value": [0.4]}), ["x"])
+    assert found.iloc[0].tolist() == [1, 0.4, 0, 1]
+
+
+def test_the_sweeps_agree_with_the_full_attack():
+    drawn = draw(generate_tags("flickr", 100), targets=30, seed=0)
+    full = pd.DataFrame(evaluation.compare_attacks(drawn)).query("measure == 'top' and x == 1")
+    full = full.set_index("name")["value"]
+    choices = pd.DataFrame(evaluation.lexical_choices(drawn.test, 1)).set_index(["name", "x"])
+    assert choices.loc[("classes", 1), "value"] == full["classes"]
+    assert choices.loc[("noun senses", 0), "value"] == full["emotion"]
+    assert full["chance"] == pytest.approx(1 / 100)
+
+    sized = pd.DataFrame(evaluation.trees_by_size(drawn)).query("name == 'trees alone'")
+    sizes = drawn.test.known.to_pandas()["user"].value_counts()
+    users = pd.cut(sizes, [0, 19, 99, 10**9], labels=list(evaluation.SIZES)).value_counts()
+    assert sized["value"] @ sized["x"].map(users) / 30 == pytest.approx(full["trees"])
