@@ -21,6 +21,10 @@ class Commands(click.Group):
         except InputError as error:
             click.echo(f"Error: {error}", err=True)
             ctx.exit(2)
+        except BrokenPipeError:  # click ends quietly when a reader such as `head` has had enough
+            raise
+        except OSError as error:
+            raise click.ClickException(str(error)) from error
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -72,6 +76,12 @@ def distort(
     baskets = ppfm.read_baskets(source, **reading)
     distort_to_file(baskets, out, distortion, catalogue, seed)
     click.echo(f"Wrote {out}: {ppfm.read_baskets(out).describe()}.", err=True)
+    if catalogue is None:
+        click.echo(
+            f"Its catalogue names every item bought, {(baskets.counts() == 1).sum():,} of them in "
+            "just one basket. To hide which items were bought at all, give --items.",
+            err=True,
+        )
 
 
 @main.command()

@@ -2,6 +2,7 @@
 
 import ssl
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +12,9 @@ from ppfm.baskets.baskets import Baskets, Origin, write_store
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Block, Granules
 from ppfm.baskets.sources import Source
+from ppfm.baskets.spelling import name_of
 from ppfm.compiled import in_threads, kernel
-from ppfm.errors import InputError, require_whole
+from ppfm.errors import InputError, whole_number
 from ppfm.files import StrPath
 
 # Noise touches every cell of baskets × catalogue, at one bit each.
@@ -67,21 +69,36 @@ def _plan(
     if baskets.distortion:
         raise InputError("These baskets are already distorted. Distort the plain ones.")
     if seed is not None:
-        require_whole("seed", seed, least=0)
-    if isinstance(items, str):
-        raise InputError("items is a string. Give the catalogue as a list of items.")
-    catalogue = baskets.items if items is None else tuple(dict.fromkeys(items))
-    code_of = {item: code for code, item in enumerate(baskets.items)}
-    codes = np.array([code_of.pop(item, -1) for item in catalogue], np.int64)
-    counts = baskets.counts()
-    if unlisted := [item for item, code in code_of.items() if counts[code]]:
-        raise InputError(
-            f"The catalogue lacks {len(unlisted):,} of the items bought, such as {unlisted[0]!r}. "
-            "Add them to it, or remove them from the baskets."
-        )
+        whole_number(seed, "seed", least=0)
+    catalogue = baskets.items if items is None else _listed(items)
+    codes = _codes(baskets, catalogue)
     origin = replace(baskets.origin, distortion=distortion, seeded=seed is not None)
     source = baskets.source
     return catalogue, origin, (_noisy(source, b, codes, distortion, seed) for b in source.blocks)
+
+
+def _listed(items: Iterable[Hashable]) -> tuple[Hashable, ...]:
+    with suppress(TypeError):
+        if not isinstance(items, str):
+            return tuple(dict.fromkeys(items))
+    raise InputError("Give items as a list of the catalogue's items, such as strings or numbers.")
+
+
+def _codes(baskets: Baskets, catalogue: tuple[Hashable, ...]) -> np.ndarray:
+    """For each item of the catalogue, its code in `baskets`, or -1 if nobody bought it."""
+    exact = {item: place for place, item in enumerate(catalogue)}
+    by_name = {name_of(item): place for item, place in exact.items()}
+    codes = np.full(len(catalogue), -1)
+    for code in np.flatnonzero(baskets.counts()):
+        item = baskets.items[code]
+        place = exact.get(item, by_name.get(name_of(item)))
+        if place is None or codes[place] >= 0:
+            raise InputError(
+                f"The catalogue lacks {item!r}, or another spelling of it that was bought. "
+                "List every item bought, or remove it from the baskets."
+            )
+        codes[place] = code
+    return codes
 
 
 def _refuse_past(limit: int, baskets: int, catalogue: tuple[Hashable, ...], mend: str) -> None:

@@ -29,8 +29,10 @@ class Distortion:
                 f"With p = {self.p:g} and q = {self.q:g} nothing can be recovered: "
                 "p + q must exceed 1. Try p = 0.5 and q = 0.97."
             )
-        if self.p + self.q >= 2 - 1e-9:
-            raise InputError("With p = 1 and q = 1 nothing is hidden. Try p = 0.5 and q = 0.97.")
+        if self.p + self.q > 2 - 1e-6:
+            raise InputError(
+                "With p and q at or next to 1, nothing is hidden. Try p = 0.5 and q = 0.97."
+            )
 
     @classmethod
     def choose(
@@ -41,10 +43,10 @@ class Distortion:
             return cls(p=p, q=q)
         if item_epsilon is None or p is not None or q is not None:
             raise InputError("Give either both p and q, or the item epsilon.")
-        if not isinstance(item_epsilon, Real) or not 1e-6 <= item_epsilon <= 20:
+        if not isinstance(item_epsilon, Real) or not 1e-6 <= item_epsilon <= 14:
             raise InputError(
-                f"The item epsilon is {item_epsilon!r}. Give a number between 0 and 20: "
-                "at 0 nothing can be recovered, and past 20 nothing is hidden."
+                f"The item epsilon is {item_epsilon!r}. Give a number between 0 and 14: "
+                "at 0 nothing can be recovered, and past 14 nothing is hidden."
             )
         # Every other (p, q) within this ε is this one with more noise added.
         stay = 1 / (1 + math.exp(-item_epsilon))

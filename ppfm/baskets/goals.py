@@ -5,7 +5,7 @@ from numbers import Real
 
 import numpy as np
 
-from ppfm.errors import InputError, require_whole
+from ppfm.errors import InputError, whole_number
 
 
 @dataclass
@@ -52,13 +52,13 @@ Goal = Threshold | Top
 def choose_goal(
     baskets: int, min_support: float | None, min_count: int | None, top: int | None
 ) -> Goal:
-    if [min_support, min_count, top].count(None) != 2:
+    if sum(goal is not None for goal in (min_support, min_count, top)) != 1:
         raise InputError("Give exactly one of the minimum support, the minimum count and top.")
     if top is not None:
-        require_whole("top", top)
+        whole_number(top, "top")
         return Top(top)
     if min_count is not None:
-        require_whole("The minimum count", min_count)
+        whole_number(min_count, "The minimum count")
         return Threshold(min(min_count, 2**62))
     if (
         isinstance(min_support, bool)

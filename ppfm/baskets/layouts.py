@@ -1,6 +1,7 @@
 """Telling, from a text file's first lines, how its baskets are laid out."""
 
 import csv
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -24,8 +25,9 @@ ITEM_NAMES = [
     *(name + end for end in ("", "name", "id", "code", "description") for name in _ITEMS),
     *("stockcode", "sku", "items", "products", "description"),
 ]
-YES = {"1", "1.0", "true", "t", "yes", "y", "x"}
-NO = {"0", "0.0", "false", "f", "no", "n", "?", ""}
+_FLAGS = dict.fromkeys(["true", "t", "yes", "y", "x"], 1.0) | dict.fromkeys(
+    ["false", "f", "no", "n", "?", ""], 0.0
+)
 
 Sample = Sequence[Sequence[str]]
 
@@ -47,10 +49,10 @@ def title_lines(lines: Sequence[str]) -> int | None:
     return words[-1] + 1 if is_title and len(data) > 3 * len(words) else None
 
 
-def separator(lines: Sequence[str]) -> str | None:
+def separator(lines: Sequence[str], marks: str = "\t;|,") -> str | None:
     """The mark that most lines have outside quotes. Names hold commas, so a comma loses ties."""
     unquoted = [re.sub(r'"[^"]*"', "", line) for line in lines if not line.startswith("@")]
-    lines_with = {mark: sum(mark in line for line in unquoted) for mark in "\t;|,"}
+    lines_with = {mark: sum(mark in line for line in unquoted) for mark in marks}
     best = max(lines_with, key=lines_with.__getitem__)
     return best if lines_with[best] else None
 
@@ -66,18 +68,32 @@ def split(lines: Sequence[str], mark: str | None) -> list[list[str]]:
     return [[tidy(cell) for cell in row] for row in rows]
 
 
-def is_numbered_item(cell: str) -> bool:
-    """Whether a cell is a heading such as "Item 3"."""
-    return bool(re.fullmatch(r"(item|product|article|v|col|column)\d+", name_key(cell)))
+def quantity(cell: str) -> float:
+    """What a cell of a matrix stands for, or NaN."""
+    if re.fullmatch(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?", cell):
+        return float(cell.replace(",", "."))
+    return _FLAGS.get(cell.lower(), math.nan)
 
 
-def ragged_header(rows: Sample) -> int | None:
-    """The row that heads the columns "Item 1", "Item 2"..., unless those are the items' names."""
+def ragged_header(rows: Sample) -> tuple[int, list[int]] | None:
+    """The row that numbers the items' columns, and the columns that it heads otherwise."""
     for at, row in enumerate(rows[: _MOST_TITLE_LINES + 1]):
         below = (cell for later in rows[at + 1 :] if later != row for cell in later)
-        if sum(map(is_numbered_item, row)) > 1 and not any(map(is_numbered_item, below)):
-            return at
+        if sum(map(_is_numbered_item, row)) > 1 and not any(map(_is_numbered_item, below)):
+            return at, [column for column, name in enumerate(row) if not _is_numbered_item(name)]
+    if [name_key(cell) for cell in rows[0] if cell] in (["items"], ["products"], ["basket"]):
+        return 0, []
+    # pandas writes 0, 1, 2... above padded rows, with a blank over its index.
+    index = [0] if rows[0] and not rows[0][0] else []
+    numbers = list(rows[0][len(index) :])
+    is_padded = len(set(map(len, rows))) == 1 and not all(c.isdigit() for r in rows[1:] for c in r)
+    if is_padded and len(numbers) > 1 and numbers == list(map(str, range(len(numbers)))):
+        return 0, index
     return None
+
+
+def _is_numbered_item(cell: str) -> bool:
+    return bool(re.fullmatch(r"(item|product|article|v|col|column)\d+", name_key(cell)))
 
 
 def first_full_row(rows: Sample) -> int:
@@ -96,15 +112,23 @@ def guess(rows: Sample, is_delimited: bool, path: object) -> str:
         return "matrix"
     if not is_delimited or ragged_header(rows) is None:
         names = {name_key(cell) for row in body[:1] for cell in row}
-        if len(names) > 1 and names & set(ITEM_NAMES) and names & set(BASKET_NAMES):
+        is_header = names & set(ITEM_NAMES) and names & set(BASKET_NAMES)
+        if is_header and max(map(len, body)) == len(body[0]):
             return "long"
         if _is_table(body, is_delimited):
             raise InputError(
-                f"{path} has the same number of cells in each row, so it may be a table. If a row "
+                f"{path} may be a table, since its rows are all alike. If a row "
                 "is a purchase, name the basket's and the item's column, or number them from 1 "
                 "(--basket and --item; basket= and item= in Python). If a row is a basket, give "
                 f"the layout {'ragged' if is_delimited else 'fimi'!r}."
             )
+    if all(len(row) == 1 for row in rows) and 2 * sum(
+        "," in row[0] or ";" in row[0] for row in rows
+    ) > len(rows):
+        raise InputError(
+            f"{path} has a whole list in one cell, such as {rows[-1][0][:40]!r}. Give each "
+            "item a cell of its own, or give the layout 'ragged' if that is one item's name."
+        )
     return "ragged" if is_delimited else "fimi"
 
 
@@ -118,22 +142,36 @@ def _is_matrix(rows: Sample) -> bool:
     cells = [cell for row in body for cell in row[1:]]
     if not cells or len(body) < 0.7 * (len(rows) - 1):
         return False
-    noes, yeses = (sum(cell in flags for cell in cells) / len(cells) for flags in (NO, YES))
+    values = list(map(quantity, cells))
+    noes, yeses = values.count(0) / len(values), values.count(1) / len(values)
     repeating = sum(len(set(row)) < len(row) for row in body) / len(body)
-    is_named = not any(cell.lower() in YES | NO or cell.isdigit() for cell in rows[0][1:])
+    is_named = all(math.isnan(quantity(cell)) for cell in rows[0][1:])
     if noes + yeses > 0.99 or noes > 0.5:
         return repeating > 0 or (is_named and noes > 0)
     return noes > 0 and noes + yeses >= 0.5 and repeating >= 0.5
 
 
 def _is_table(rows: Sample, is_delimited: bool) -> bool:
-    sizes = Counter(sum(map(bool, row)) for row in rows).most_common(1)
-    if not sizes or sizes[0][0] < 2 or sizes[0][1] < 0.9 * len(rows):
+    if not rows or max(map(len, rows)) < 2:
+        return False
+    is_long_enough = len(rows) >= _ENOUGH_ROWS
+    if is_delimited and is_long_enough and _has_columns(rows):
+        return True
+    size, alike = Counter(sum(map(bool, row)) for row in rows).most_common(1)[0]
+    if size < 2 or alike < 0.9 * len(rows):
         return False
     firsts = [row[0] for row in rows]
     runs = 1 + sum(above != below for above, below in pairwise(firsts))
     numbers_baskets = all(map(str.isdigit, firsts[1:])) and 1 < runs == len(set(firsts)) < len(rows)
     if is_delimited:
         has_names = not all(cell.isdigit() for row in rows[1:] for cell in row if cell)
-        return len(rows) >= _ENOUGH_ROWS or (numbers_baskets and has_names)
-    return numbers_baskets and sizes[0][0] <= 3 and len(rows) >= _ENOUGH_ROWS
+        return is_long_enough or (numbers_baskets and has_names)
+    return is_long_enough and (size == 2 or (size == 3 and numbers_baskets))
+
+
+def _has_columns(rows: Sample) -> bool:
+    """An item of a basket turns up in any column, while a table's columns share few values."""
+    if len(set(map(len, rows))) > 1 or not all(all(row[:2]) for row in rows):
+        return False
+    columns = [set(column) - {""} for column in zip(*rows, strict=True)]
+    return len(set().union(*columns)) >= 0.95 * sum(map(len, columns))

@@ -82,7 +82,7 @@ def refuse_past(limit: int, count: int, what: str) -> None:
     if count > limit:
         raise InputError(
             f"There are more than {limit:,} {what}, which is the limit. "
-            "Raise the minimum support, or set a maximum size."
+            "Raise the minimum support, lower top, or set a maximum size."
         )
 
 

@@ -17,7 +17,7 @@ from ppfm.baskets.goals import Goal, choose_goal
 from ppfm.baskets.itemsets import Effort, Found, Itemsets
 from ppfm.baskets.levels import refuse_past, single_items
 from ppfm.baskets.reconstruction import Estimates, Estimator
-from ppfm.errors import InputError, require_whole
+from ppfm.errors import InputError, one_of, whole_number
 
 MAX_ITEMSETS = 20_000_000
 
@@ -54,11 +54,9 @@ def mine(
     goal = choose_goal(len(baskets), min_support, min_count, top)
     for name, value in {"The maximum size": max_size, "threads": threads}.items():
         if value is not None:
-            require_whole(name, value)
-    if algorithm not in COUNTERS:
-        raise InputError(f"Unknown algorithm {algorithm!r}. Choose from {', '.join(COUNTERS)}.")
-    if estimator != "unbiased":
-        raise InputError(f"Unknown estimator {estimator!r}. The one estimator is 'unbiased'.")
+            whole_number(value, name)
+    one_of(algorithm, "algorithm", COUNTERS)
+    one_of(estimator, "estimator", ["unbiased"])
     if algorithm == "apriori" and baskets.distortion:
         raise InputError(
             "Apriori would count the noise in distorted baskets. Use 'emask' or 'fast'."

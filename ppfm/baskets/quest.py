@@ -8,7 +8,7 @@ from ppfm.baskets.baskets import Baskets, Origin
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import starts_of
 from ppfm.compiled import kernel
-from ppfm.errors import InputError, require_whole
+from ppfm.errors import InputError, whole_number
 
 MAX_PURCHASES = 2 * 10**9
 MAX_POOL = 10**6  # patterns, and items
@@ -29,9 +29,9 @@ def quest(name: str, patterns: int = 10_000, seed: int | None = 0) -> Baskets:
     <Baskets: 2,000 baskets of 50 items>
     """
     basket_size, pattern_size, length, width = _parse(name)
-    require_whole("patterns", patterns)
+    whole_number(patterns, "patterns")
     if seed is not None:
-        require_whole("seed", seed, least=0)
+        whole_number(seed, "seed", least=0)
     if (
         max(basket_size * length, pattern_size * patterns * 100) > MAX_PURCHASES
         or max(patterns, width) > MAX_POOL

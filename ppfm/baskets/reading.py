@@ -5,17 +5,15 @@ import re
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
-
 from ppfm.baskets import layouts, parsing, store
 from ppfm.baskets.baskets import Baskets, Origin
+from ppfm.baskets.cells import split_delimited, split_words
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.encoding import Encoded
 from ppfm.baskets.granules import Granules
 from ppfm.baskets.parsing import Column
-from ppfm.baskets.rows import Rows
 from ppfm.baskets.spelling import merge_letter_case, tidy
-from ppfm.errors import InputError
+from ppfm.errors import InputError, one_of
 from ppfm.files import StrPath, decode, read_bytes, read_text
 
 MAX_TEXT_BYTES = 2 * 10**9
@@ -35,8 +33,10 @@ def read_baskets(
     `basket` and `item` are columns, by name or by number from 1. `distortion` is for text that
     was randomised elsewhere; a .ppfm file knows its own.
     """
-    if layout is not None and layout not in layouts.LAYOUTS:
-        raise InputError(f"Unknown layout {layout!r}. Choose from {', '.join(layouts.LAYOUTS)}.")
+    if layout is not None:
+        one_of(layout, "layout", layouts.LAYOUTS)
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path is a {type(path).__name__}. Give a file's name, or use Baskets.")
     file = Path(path).expanduser().absolute()
     if os.path.isfile(file):
         if store.is_store(file):
@@ -97,20 +97,16 @@ def _parse(
         raise InputError(f"{path} is empty, or its first {_SAMPLE_LINES} lines are. Check it.")
     layout = layout or ("long" if item is not None else layouts.guess(sample, bool(mark), path))
     try:
-        cells = parsing.split_delimited(text, mark) if mark else parsing.split_words(text)
+        cells = split_delimited(text, mark) if mark else split_words(text)
         if layout == "long":
             return parsing.purchase_a_row(cells, sample, basket, item)
         if item is not None:
             raise InputError(f"the layout {layout!r} has no item column. Leave one of them out.")
         if layout == "matrix":
-            return parsing.item_a_column(cells, sample, basket)
-        items, rows = parsing.basket_a_row(cells, sample, basket)
+            return parsing.item_a_column(cells, sample, basket, keep_blank)
+        return parsing.basket_a_row(cells, sample, basket, keep_blank)
     except InputError as error:
         raise InputError(f"In {path}, {error}") from error
-    if keep_blank:
-        return items, rows
-    starts = rows.starts[np.diff(rows.starts, prepend=-1) > 0]
-    return items, Rows(starts, rows.codes, rows.width)
 
 
 def _find_separator(text: str, path: StrPath, layout: str | None) -> tuple[str, str | None]:
@@ -127,12 +123,20 @@ def _find_separator(text: str, path: StrPath, layout: str | None) -> tuple[str, 
         ]
         mark = None if any(" " in line.strip() for line in data) else layouts.separator(data)
         widths = {len(line.split(mark)) for line in [*lines[:titles][-1:], *data]}
+        if titles and '"' in lines[titles - 1] and mark is None:
+            return text, " "
         has_header = titles > 0 and len(widths) == 1 and widths != {1}
         return text[sum(len(line) + 1 for line in lines[: titles - has_header]) :], mark
     if layout == "fimi":
         return text, None
-    is_csv = {".csv", ".tsv"} & {suffix.lower() for suffix in Path(path).suffixes}
-    return text, layouts.separator(lines) or ("," if is_csv or layout == "ragged" else None)
+    suffixes = {suffix.lower() for suffix in Path(path).suffixes}
+    if ".tsv" in suffixes and layouts.separator(lines, "\t"):
+        return text, "\t"
+    is_csv = {".csv", ".tsv"} & suffixes
+    spaces = " " if any('" ' in line for line in lines) else None  # quotes need the CSV reader
+    return text, layouts.separator(lines) or spaces or (
+        "," if is_csv or layout == "ragged" else None
+    )
 
 
 def _first_lines(text: str) -> list[str]:

@@ -41,7 +41,8 @@ def claim(
 
 def read_runs(folder: Path) -> list[dict]:
     """The record of each page in a folder of reports."""
-    return [json.loads(file.read_bytes()) for file in sorted(folder.glob(f"*/{RUN_FILE}"))]
+    files = [page.with_suffix("") / RUN_FILE for page in sorted(folder.glob("*.html"))]
+    return [json.loads(file.read_bytes()) for file in files if file.exists()]
 
 
 def claims(runs: list[dict]) -> pd.DataFrame:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from ppfm.errors import InputError
+from ppfm.errors import InputError, one_of, whole_number
 from ppfm.tagging import splits
-from ppfm.tagging.arguments import Seed, one_of, random_source, whole_number
 from ppfm.tagging.attacks.base import Attack, blocks
 from ppfm.tagging.attacks.identification import identify
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI
 from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.seeds import Seed, random_source
 
 ATTACKS: dict[str, Callable[[], Attack]] = {"stbui": STBUI, "ssib": SSIB}
 TRAINING_USERS, TRAINING_TARGETS = 1500, 300

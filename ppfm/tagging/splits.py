@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import InputError
-from ppfm.tagging.arguments import Seed, one_of, random_source, whole_number
+from ppfm.errors import InputError, one_of, whole_number
 from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.seeds import Seed, random_source
 
 SPLITS = ("overlap", "disjoint", "temporal")
 OVERLAP_SHARE = 0.7

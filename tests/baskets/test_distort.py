@@ -100,6 +100,12 @@ def test_a_public_catalogue_is_used_as_given():
     assert noisy.counts().tolist() == [pytest.approx(100, abs=40), 500, pytest.approx(100, abs=40)]
 
 
+def test_the_catalogues_spelling_of_a_name_wins():
+    assert list(ppfm.distort([["Tea"]], p=1, q=0.9, items=["tea"])) == [("tea",)]
+    with pytest.raises(ppfm.InputError, match="another spelling"):
+        ppfm.distort([["Tea"], ["tea"]], p=1, q=0.9, items=["tea"])
+
+
 def test_item_epsilon():
     assert ppfm.distort([[1]], item_epsilon=2).distortion.epsilon == pytest.approx(2)
     assert ppfm.Distortion(p=0.5, q=1).epsilon == math.inf
@@ -112,6 +118,8 @@ def test_item_epsilon():
         ({"p": 0.03, "q": 0.97}, "nothing can be recovered"),
         ({"p": 0.1, "q": 0.2}, "nothing can be recovered"),
         ({"p": 1, "q": 1}, "nothing is hidden"),
+        ({"p": 1, "q": 0.9999999}, "nothing is hidden"),
+        ({"item_epsilon": 1, "items": 5}, "as a list"),
         ({"p": 50, "q": 97}, "between 0 and 1"),
         ({"p": math.nan, "q": 0.9}, "between 0 and 1"),
         ({"p": 0.5}, "both p and q"),
@@ -119,7 +127,7 @@ def test_item_epsilon():
         ({"item_epsilon": 0}, "nothing can be recovered"),
         ({"item_epsilon": math.inf}, "nothing is hidden"),
         ({"item_epsilon": 1, "seed": -1}, "whole number"),
-        ({"item_epsilon": 1, "items": [2]}, "lacks 1 of the items"),
+        ({"item_epsilon": 1, "items": [2]}, "lacks 1"),
     ],
 )
 def test_bad_parameters_are_refused(options, message):

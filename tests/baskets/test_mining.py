@@ -89,10 +89,16 @@ def test_long_granules_agree_in_memory_and_from_disk(distorted, tmp_path):
     assert all(answer == first for answer in others)
 
 
-def test_reads_are_blocks_for_bemask_and_records_for_emask():
-    baskets = in_small_blocks([[1, 2]] * 130)
-    reads = [ppfm.mine(baskets, 1, algorithm=each).effort.reads for each in ("bemask", "emask")]
-    assert reads == [2 * 3, 2 * 130]
+def test_reads_count_records_until_the_granules_exist(tmp_path):
+    baskets = in_small_blocks([[1, 2, 3]] * 130)
+    baskets.save(tmp_path / "x.ppfm")
+    runs = [
+        (baskets, "emask"),
+        (baskets, "bemask"),
+        (ppfm.read_baskets(tmp_path / "x.ppfm"), "bemask"),
+    ]
+    reads = [ppfm.mine(data, 1, algorithm=algorithm).effort.reads for data, algorithm in runs]
+    assert reads == [3 * 130, 2 * 130 + 2 * 3, 3 * 3]
 
 
 def test_more_items_than_sixteen_bits_can_rank():

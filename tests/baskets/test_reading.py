@@ -1,5 +1,7 @@
 import gzip
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import ppfm
@@ -31,6 +33,7 @@ def read(tmp_path):
         "# exported, by hand\n" + CLEAN,
         CLEAN.replace("è", "e\u0300").replace(" ", "\xa0", 1),
         CLEAN.replace("crème", "crème,Whole Milk"),
+        "Items\n" + CLEAN,
         "Sales in May\n\n" + CLEAN,
         "Item 1,ITEM 2,item3\n" + CLEAN,
         "Sales\nTID,Item1,Item2,Item3\n1,whole milk,crème,\n2,007,NA,null\n3,whole milk,,\n",
@@ -72,11 +75,33 @@ def test_a_matrix(read, content):
     assert read(content) == [("a", "c"), (), ("b", "c")]
 
 
+@pytest.mark.parametrize("index", [False, True])
+def test_numbered_items_as_pandas_saves_them(read, index):
+    rows = [("103", "105", "106"), ("105",), ("103", "106"), ("106",)] * 3
+    frame = pd.DataFrame([dict(enumerate(map(int, row))) for row in rows])
+    assert read(frame.to_csv(index=index)) == read(frame.to_csv(index=False, header=False)) == rows
+    long = pd.Series(rows).explode()
+    assert read(pd.crosstab(long.index, long).rename_axis("order").to_csv(index=index)) == rows
+
+
+def test_a_matrix_as_numpy_and_r_save_it(read, tmp_path):
+    np.savetxt(tmp_path / "m.txt", [[1, 0, 1], [0, 0, 1], [1, 1, 0]])
+    assert list(ppfm.read_baskets(tmp_path / "m.txt")) == [("1", "3"), ("3",), ("1", "2")]
+    rows = read('"whole milk" "tea" "jam"\n1 0 0\n0 1 1\n1 1 0\n0 0 1\n', "x.txt")
+    assert rows == [("whole milk",), ("tea", "jam"), ("whole milk", "tea"), ("jam",)]
+
+
+def test_a_header_above_numbered_columns_is_no_basket(read):
+    assert read("user,movie\n" + LONG, basket=1, item=2) == SHOP
+    assert read("TID,Items\nt1,a,b\nt2,a\n", basket=1) == [("a", "b"), ("a",)]
+
+
 def test_other_forms(read):
     assert read(gzip.compress(CLEAN.encode()), "x.csv.gz") == SHOP
     assert read("whole milk\ntea\n") == [("whole milk",), ("tea",)]
     assert read('"a, b",c\nc\n') == [("a, b", "c"), ("c",)]
     assert read("a,A,12b,12B\n") == [("12B", "12b", "A", "a")]
+    assert read("a, b\na, b\tc\n", "x.tsv") == [("a, b",), ("a, b", "c")]
     assert read("a b\nb\n", "x.txt") == [("a", "b"), ("b",)]
     assert read("@ITEM=1=red apple\n1 2\n", "x.txt") == [("2", "red apple")]
     assert read("0 1 1\n1 0 0\n1 0 1\n", "x.txt") == [("2", "3"), ("1",), ("1", "3")]
@@ -91,6 +116,8 @@ def test_distorted_text_keeps_its_empty_baskets(read):
     noise = ppfm.Distortion(p=0.5, q=0.97)
     assert read("\n1 2\n\n", "x.dat", distortion=noise) == [(), ("1", "2"), ()]
     assert read("\na,b\n\n", distortion=noise) == [(), ("a", "b"), ()]
+    assert read("caviar\n\na,b\na\n", distortion=noise) == [("caviar",), (), ("a", "b"), ("a",)]
+    assert read("a,b,c\n1,,1\n,,\n", layout="matrix", distortion=noise) == [("a", "c"), ()]
 
 
 @pytest.mark.parametrize(
@@ -101,6 +128,9 @@ def test_distorted_text_keeps_its_empty_baskets(read):
         (b"PK\x03\x04\x00\x00\x81\x00\x00", {}, "not text"),
         ('a,b\n"c,d\ne\n', {}, "line 2"),
         ("1 -1 2 -1 -2\n", {"layout": "fimi"}, "sequences"),
+        ('"a,b"\n"a,c"\na\n', {}, "whole list in one cell"),
+        ("who,what,coupon\n" + "7,tea,\n8,jam,c1\n" * 9, {}, "--basket and --item"),
+        ("5 1\n3 2\n" * 9, {}, "--basket and --item"),
         (LONG * 2, {}, "--basket and --item"),
         ("".join(f"{at // 2} {at}\n" for at in range(20)), {}, "--basket and --item"),
         ("".join(f"t{at},a,b{',c' * (at % 2)}\n" for at in range(30)), {}, "basket ids"),

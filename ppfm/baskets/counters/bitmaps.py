@@ -13,6 +13,8 @@ from ppfm.baskets.levels import Candidates
 
 
 class BitmapCounter(Counter):
+    by_blocks = True
+
     def count(self, candidates: Candidates) -> np.ndarray:
         rows = np.flatnonzero(np.diff(candidates.starts))
         prefixes = candidates.prefixes[rows].tolist()
@@ -23,9 +25,6 @@ class BitmapCounter(Counter):
         for granules in self._pass():
             counts += _count_block(granules, prefixes, extensions)
         return counts
-
-    def reads(self, passes: int) -> int:
-        return passes * len(self.source.blocks)
 
     def _pass(self) -> Iterable[list[bitarray]]:
         """Stored baskets are read a block at a time, so they need not fit in memory."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from ppfm.baskets.counters.records import Records, ranked_records
 from ppfm.baskets.levels import Candidates, Level, join
+from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import Source
 from ppfm.compiled import in_threads
 
@@ -18,6 +19,8 @@ Converted = TypeVar("Converted")
 
 class Counter(ABC):
     """Counts itemsets in `source`. The papers' counters ignore `threads` and run on one."""
+
+    by_blocks = False  # whether a pass reads blocks of granules rather than records
 
     def __init__(self, source: Source, is_plain: bool, threads: int | None) -> None:
         self.source = source
@@ -42,8 +45,13 @@ class Counter(ABC):
         """Each candidate's full matches, or a row of its tallies."""
 
     def reads(self, passes: int) -> int:
-        """How many records, or blocks, that many passes over the data read."""
-        return passes * self.source.length
+        """How many records and blocks that many passes over the data read."""
+        records, blocks = self.source.length, len(self.source.blocks)
+        if not self.by_blocks:
+            return passes * records
+        if isinstance(self.source, Rows):  # read once for the items, and once more to convert
+            return min(passes, 2) * records + (passes - 1) * blocks
+        return passes * blocks
 
     @cached_property
     def records(self) -> list[Records]:

@@ -30,6 +30,8 @@ _TILE_WORDS = 64_000  # over all items: half a megabyte
 
 
 class FastCounter(Counter):
+    by_blocks = True
+
     def __init__(self, source: Source, is_plain: bool, threads: int | None) -> None:
         super().__init__(source, is_plain, threads)
         self.threads = threads or cores()
@@ -70,9 +72,6 @@ class FastCounter(Counter):
             self._granule_of[in_use] = np.arange(len(in_use))
         self._count_whole(candidates, counts, whole)
         return counts
-
-    def reads(self, passes: int) -> int:
-        return passes * len(self.source.blocks)
 
     def _whole_cost(self, ands: int, new_granules: int) -> float:
         return ands * (self._words * _WORD + 5) + new_granules * self._words * _NEW_WORD

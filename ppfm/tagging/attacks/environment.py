@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from ppfm.tagging.arguments import one_of
+from ppfm.errors import one_of
 
 SPANS = ("year", "month", "ten days", "week", "day")
 

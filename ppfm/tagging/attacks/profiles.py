@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ppfm.tagging.arguments import whole_number
+from ppfm.errors import whole_number
 from ppfm.tagging.attacks.environment import administrative_centres, nearest_centres, positions
 from ppfm.tagging.attacks.trees import Tree, resource_path
 from ppfm.tagging.folksonomy import Folksonomy

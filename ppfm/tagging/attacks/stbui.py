@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ppfm.compiled import in_threads
-from ppfm.errors import InputError
-from ppfm.tagging.arguments import one_of, whole_number
+from ppfm.errors import InputError, one_of, whole_number
 from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_trials
 from ppfm.tagging.attacks.communities import Communities
 from ppfm.tagging.attacks.distances import JensenShannon, TreeDistance

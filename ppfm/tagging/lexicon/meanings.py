@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from ppfm.errors import one_of
 from ppfm.files import StrPath
-from ppfm.tagging.arguments import one_of
 from ppfm.tagging.lexicon.dictionary import SENSES, Entry, dictionary
 from ppfm.tagging.lexicon.digest import NONE
 from ppfm.tagging.lexicon.spelling import corrections, parts_of
