@@ -135,8 +135,9 @@ def _numbers(cells: pd.Series, source: str) -> np.ndarray:
     numbers = cells.astype(float).to_numpy()
     size = np.abs(numbers)
     # As epoch numbers these would fall in 1970, or past the year 2500.
-    for digits, form in ((4, "%Y"), (8, "%Y%m%d"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+    for digits in (4, 6, 8, 12, 14):
         if _matches(cells, rf"(?:19|20)\d{{{digits - 2}}}(?:\.0*)?").mean() > 0.5:
+            form = "%Y%m%d%H%M%S"[: digits - 2]
             return _by_format(cells.str.replace(r"\.0*$", "", regex=True), form)
     if ((numbers > 20_000) & (numbers < 73_000)).mean() > 0.5:  # a spreadsheet's days since 1900
         microseconds = np.round((numbers - 25_569) * 86_400) * 1e6

@@ -50,6 +50,11 @@ def test_what_strftime_writes_comes_back(moments, form):
     assert parse(*(moment.strftime(form) for moment in moments))[0] == moments
 
 
+@pytest.mark.parametrize("cell", ["2010", "201001", "20100101", "201001010000", "20100101000000"])
+def test_a_date_without_separators_is_not_an_epoch_number(cell):
+    assert parse(cell) == ([datetime(2010, 1, 1)], [False])
+
+
 def test_spellings_can_be_mixed():
     times, _ = parse("2010-11-28", "1290902400", "1290902400000", "Nov 28, 2010", "28/11/2010")
     assert times == [datetime(2010, 11, 28)] * 5
