@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import stats
+from scipy.special import gammaln
 
 from ppfm.tagging.attacks.distances import JensenShannon
 from ppfm.tagging.attacks.ensemble import as_scores
@@ -13,9 +14,10 @@ from ppfm.tagging.attacks.identification import top_k_hits, within_hits
 from ppfm.tagging.attacks.profiles import Counts, Profiles
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI
+from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.lexicon.dictionary import SENSES
 from ppfm.tagging.protocol import Draw
-from ppfm.tagging.splits import Trial
+from ppfm.tagging.splits import OVERLAP_SHARE, Trial, restrict
 
 Rows = list[dict[str, Any]]
 
@@ -55,8 +57,47 @@ def compare_attacks(draw: Draw) -> Rows:
     return [dict(zip(("measure", "name", "x", "value"), row, strict=True)) for row in rows]
 
 
+def baseline_and_oracle(draw: Draw, tags: Folksonomy) -> Rows:
+    """Hit rates at K = 1 of BM25, untuned and tuned, and of the oracle, in a draw from `tags`."""
+    known, released = draw.test.known, draw.test.released
+    scores = {
+        "plain BM25": SSIB().scores(known, released).to_numpy(),
+        "SSIB": SSIB().fit(draw.training).scores(known, released).to_numpy(),
+        "oracle": oracle_scores(draw.test, tags),
+    }
+    return [
+        {"name": name, "value": top_k_hits(scored, draw.test.answers, 1).mean()}
+        for name, scored in scores.items()
+    ]
+
+
+def oracle_scores(trial: Trial, tags: Folksonomy) -> np.ndarray:
+    """The log chance that each account's owner in `tags` gives each known side's tag counts.
+
+    It is for the overlap split, and sees the whole profiles, which no attacker does. Where it
+    misses, somebody else was likelier than the target to have given that very sample.
+    """
+    owners, first = trial.origin.loc[trial.released.users], len(trial.answers)
+    whole = restrict(tags, owners.tolist())
+    counts = Profiles(trial.known, whole).tags.matrix
+    profiles = counts[first + whole.users.get_indexer(owners)].tocsc()
+    sizes, scores = profiles.sum(axis=1), np.full((first, len(owners)), -np.inf, np.float32)
+    for row in range(first):
+        sample = counts[[row]]
+        having = profiles[:, sample.indices].toarray()
+        able = (having >= sample.data).all(axis=1)
+        n, k = having[able], sample.data
+        ways = (gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)).sum(axis=1)
+        kept, dropped = k.sum(), sizes[able] - k.sum()
+        scores[row, able] = ways + kept * np.log(OVERLAP_SHARE) + dropped * np.log1p(-OVERLAP_SHARE)
+    return scores
+
+
 def lexical_choices(trial: Trial, most_steps: int) -> Rows:
-    """Hit rate at K = 1 and dimensions, by classes at each height and by each emotion's senses."""
+    """Hit rate at K = 1 and dimensions, by classes at each height and by each emotion's senses.
+
+    Tags that the lexicon lacks cannot climb, so here they share one class.
+    """
     profiles = Profiles(trial.known, trial.released)
 
     def measured(counts: Counts) -> dict[str, float]:
@@ -64,7 +105,8 @@ def lexical_choices(trial: Trial, most_steps: int) -> Rows:
         hits = top_k_hits(as_scores(distances), trial.answers, 1)
         return {"value": hits.mean(), "dimensions": len(counts.components)}
 
-    rows = [("classes", steps, profiles.classes(steps)) for steps in range(most_steps + 1)]
+    heights = range(most_steps + 1)
+    rows = [("classes", steps, profiles.classes(steps, pool_unknown=True)) for steps in heights]
     rows += [(f"{senses} senses", 0, profiles.emotions(senses)) for senses in SENSES]
     return [{"name": name, "x": x} | measured(counts) for name, x, counts in rows]
 

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
@@ -20,12 +21,24 @@ def test_one_draw_says_nothing_of_the_interval():
     assert found.iloc[0].tolist() == [1, 0.4, 0, 1]
 
 
+def test_the_oracle_is_the_binomial_likelihood():
+    tags = generate_tags("flickr", 40)
+    trial = draw(tags, users=30, targets=10, seed=0).test
+    whole, known = (
+        pd.crosstab(f["user"], f["tag"]) for f in (tags.to_pandas(), trial.known.to_pandas())
+    )
+    known = known.reindex(trial.known.users, columns=whole.columns, fill_value=0).to_numpy()
+    whole = whole.loc[trial.origin[trial.released.users]].to_numpy()
+    expected = stats.binom.logpmf(known[:, None], whole, 0.7).sum(axis=2)
+    np.testing.assert_allclose(evaluation.oracle_scores(trial, tags), expected, rtol=1e-5)
+
+
 def test_the_sweeps_agree_with_the_full_attack():
     drawn = draw(generate_tags("flickr", 100), targets=30, seed=0)
     full = pd.DataFrame(evaluation.compare_attacks(drawn)).query("measure == 'top' and x == 1")
     full = full.set_index("name")["value"]
     choices = pd.DataFrame(evaluation.lexical_choices(drawn.test, 1)).set_index(["name", "x"])
-    assert choices.loc[("classes", 1), "value"] == full["classes"]
+    assert choices.loc[("classes", 1), "dimensions"] < choices.loc[("classes", 0), "dimensions"]
     assert choices.loc[("noun senses", 0), "value"] == full["emotion"]
     assert full["chance"] == pytest.approx(1 / 100)
 

@@ -13,7 +13,7 @@ from ppfm.errors import whole_number
 from ppfm.tagging.attacks.environment import administrative_centres, nearest_centres, positions
 from ppfm.tagging.attacks.trees import Tree, resource_path
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.lexicon.meanings import Lexicon, Meaning, default_lexicon
+from ppfm.tagging.lexicon.meanings import UNKNOWN, Lexicon, Meaning, default_lexicon
 from ppfm.tagging.lexicon.words import EMOTIONS
 
 
@@ -56,8 +56,9 @@ class Profiles:
 
     @cached_property
     def tags(self) -> Counts:
-        """The tags as they were written."""
-        return self._count(*pd.factorize(self._frame["tag"]))
+        """The tags as they were written. 2012 from Python is "2012" from a file."""
+        tags = self._frame["tag"]
+        return self._count(*pd.factorize(tags.map(str) if tags.dtype == object else tags))
 
     @cached_property
     def meanings(self) -> list[Meaning]:
@@ -70,10 +71,19 @@ class Profiles:
         shares = [[(word in tie) / max(len(tie), 1) for word in EMOTIONS] for tie in distinct]
         return self._regroup(self.tags, sparse.csr_array(shares)[ties], EMOTIONS)
 
-    def classes(self, steps: int = 1) -> Counts:
-        """Each tag counts for the class `steps` above it, or for its word class."""
+    def classes(self, steps: int = 1, *, pool_unknown: bool = False) -> Counts:
+        """Each tag counts for the class `steps` above it, or for its word class.
+
+        A tag that the lexicon lacks is a class of its own: such tags are mostly names, which YAGO
+        would tell apart. `pool_unknown` puts them in one class, to judge the lexicon alone.
+        """
         steps = whole_number(steps, "steps", least=0)
-        classes, names = _number([meaning.class_at(steps) for meaning in self.meanings])
+
+        def class_of(meaning: Meaning) -> str:
+            apart = meaning.fixed_class == UNKNOWN and not pool_unknown
+            return "/".join(meaning.path) if apart else meaning.class_at(steps)
+
+        classes, names = _number([class_of(meaning) for meaning in self.meanings])
         return self._regroup(self.tags, sparse.eye_array(len(names), format="csr")[classes], names)
 
     def tag_tree(self) -> Counts:

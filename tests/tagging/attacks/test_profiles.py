@@ -17,6 +17,18 @@ def test_the_papers_war_and_election():
     assert profiles.classes(2).of("u").to_dict() == {"group_action.n.01": 2}
 
 
+def test_tags_that_the_lexicon_lacks_stay_apart_unless_pooled():
+    profiles = one_user(tag=["xkcd", "XKCD", "瀑布"])
+    assert profiles.classes(3).of("u").to_dict() == {"unknown/xkcd": 2, "unknown/瀑布": 1}
+    assert profiles.classes(3, pool_unknown=True).of("u").to_dict() == {"unknown": 3}
+
+
+def test_a_number_and_its_text_are_one_tag():
+    frame = pd.DataFrame({"user": ["u"], "resource": "r"})
+    sides = (Folksonomy(frame.assign(tag=tag)) for tag in (2012, "2012"))
+    assert Profiles(*sides).tags.matrix.toarray().tolist() == [[1], [1]]
+
+
 def test_a_tie_between_emotions_is_shared_and_an_unknown_tag_has_none():
     counts = one_user(tag=["interaction", "xkcd"]).emotions().of("u")
     assert counts.to_dict() == dict.fromkeys(["daring", "upset", "offensive", "shy"], 0.25)
