@@ -44,14 +44,15 @@ def read_bytes(path: StrPath) -> bytes:
 
 
 def decode(content: bytes, source: StrPath) -> str:
-    """Bytes as text, without a byte-order mark. `source` names them in the error."""
+    """Bytes as text, with LF line ends and no byte-order mark. `source` names them in the error."""
     import charset_normalizer
 
     fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     match = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
     if match is None or "\0" in str(match):
         raise InputError(f"{source} is not text that ppfm can read. Save it as UTF-8 CSV.")
-    return str(match)
+    text = str(match)
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def read_text(path: StrPath) -> str:

@@ -42,11 +42,12 @@ def locate(table: pd.DataFrame | pd.Series, position: int) -> str:
 def read_table(path: StrPath, expected: Collection[str] = ()) -> pd.DataFrame:
     """Read a delimited or Parquet file, compressed or not. See `parse_table`."""
     if os.path.isfile(path):
-        _check_size(os.path.getsize(path), path)
+        check_size(os.path.getsize(path), path)
     return parse_table(read_bytes(path), path, expected)
 
 
-def _check_size(size: int, source: StrPath) -> None:
+def check_size(size: int, source: StrPath) -> None:
+    """Refuse a file, or what it unpacks to, that is too large to read whole."""
     if size > MAX_BYTES:
         raise InputError(
             f"{source} holds {size:,} bytes, and the limit for a table is {MAX_BYTES:,}. "
@@ -66,13 +67,11 @@ def parse_table(
     >>> parse_table(b"My export\\n\\nid;name\\n007; NA\\n;\\n", "x.csv").to_dict("index")
     {4: {'id': '007', 'name': 'NA'}}
     """
-    _check_size(len(content), source)
+    check_size(len(content), source)
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         table = _parquet(content, source)
         return _frame(table.column_names, table.columns, np.arange(1, len(table) + 1), "row")
     text = decode(content, source) if content else ""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     known = {name_key(name) for name in expected}
     separator, header, line, start = _find_header(text, known, source)
     body = text[start:]

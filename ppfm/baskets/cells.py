@@ -34,10 +34,8 @@ class Cells(NamedTuple):
 
     def column(self, at: int) -> np.ndarray:
         """One number a row, the same for equal labels. A blank or missing cell is -1."""
-        first = {label: number for number, label in reversed(list(enumerate(self.labels)))} | {
-            "": -1
-        }
-        merged = np.array([first[label] for label in self.labels])
+        first = {"": -1}
+        merged = np.array([first.setdefault(label, n) for n, label in enumerate(self.labels)])
         has_it = np.diff(self.starts) > at
         numbers = np.full(len(has_it), -1)
         numbers[has_it] = merged[self.raw[self.starts[:-1][has_it] + at]]

@@ -9,6 +9,7 @@ from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import starts_of
 from ppfm.compiled import kernel
 from ppfm.errors import InputError, whole_number
+from ppfm.seeds import random_source
 
 MAX_PURCHASES = 2 * 10**9
 MAX_POOL = 10**6  # patterns, and items
@@ -30,8 +31,7 @@ def quest(name: str, patterns: int = 10_000, seed: int | None = 0) -> Baskets:
     """
     basket_size, pattern_size, length, width = _parse(name)
     whole_number(patterns, "patterns")
-    if seed is not None:
-        whole_number(seed, "seed", least=0)
+    random = random_source(seed)
     if (
         max(basket_size * length, pattern_size * patterns * 100) > MAX_PURCHASES
         or max(patterns, width) > MAX_POOL
@@ -40,7 +40,6 @@ def quest(name: str, patterns: int = 10_000, seed: int | None = 0) -> Baskets:
             f"{name} with {patterns:,} patterns is too large. Keep T × D within {MAX_PURCHASES:,}, "
             f"I × patterns within {MAX_PURCHASES // 100:,}, and N and patterns within {MAX_POOL:,}."
         )
-    random = np.random.default_rng(seed)
     sizes = np.minimum(1 + random.poisson(pattern_size - 1, patterns), width)
     inherited = np.rint(sizes * _INHERITED * random.exponential(size=patterns)).astype(np.int64)
     pool = starts_of(sizes), np.empty(sizes.sum(), np.int32)

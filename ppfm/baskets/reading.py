@@ -15,8 +15,7 @@ from ppfm.baskets.parsing import Column
 from ppfm.baskets.spelling import merge_letter_case, tidy
 from ppfm.errors import InputError, one_of
 from ppfm.files import StrPath, decode, read_bytes, read_text
-
-MAX_TEXT_BYTES = 2 * 10**9
+from ppfm.tables import check_size
 
 _SAMPLE_LINES = 300
 
@@ -41,10 +40,10 @@ def read_baskets(
     if os.path.isfile(file):
         if store.is_store(file):
             return _open_store(file, distortion)
-        _refuse_large(file.stat().st_size, path)
+        check_size(file.stat().st_size, path)
     origin = Origin(file=file).declared(distortion)
     content = read_bytes(path)
-    _refuse_large(len(content), path)
+    check_size(len(content), path)
     if content.startswith(store.MAGIC):
         raise InputError(f"{path} holds a .ppfm file, which is read in place. Unpack it first.")
     text = decode(content, path)
@@ -74,18 +73,9 @@ def _open_store(file: Path, distortion: Distortion | None) -> Baskets:
     return Baskets.over(header.items, source, origin)
 
 
-def _refuse_large(size: int, path: StrPath) -> None:
-    if size > MAX_TEXT_BYTES:
-        raise InputError(
-            f"{path} has {size:,} bytes, past the limit of {MAX_TEXT_BYTES:,}. Use a part of it."
-        )
-
-
 def _parse(
     text: str, path: StrPath, layout: str | None, basket: Column, item: Column, keep_blank: bool
 ) -> Encoded:
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
     text, mark = _find_separator(text if keep_blank else text.lstrip("\n"), path, layout)
     lines = _first_lines(text)
     if mark is None:

@@ -8,13 +8,13 @@ import pandas as pd
 from tqdm import tqdm
 
 from ppfm.errors import InputError, one_of, whole_number
+from ppfm.seeds import Seed, random_source
 from ppfm.tagging import splits
 from ppfm.tagging.attacks.base import Attack, blocks
 from ppfm.tagging.attacks.identification import identify
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.seeds import Seed, random_source
 
 ATTACKS: dict[str, Callable[[], Attack]] = {"stbui": STBUI, "ssib": SSIB}
 TRAINING_USERS, TRAINING_TARGETS = 1500, 300

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 
 from ppfm.errors import InputError, whole_number
+from ppfm.seeds import Seed, random_source
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.seeds import Seed, random_source
 from ppfm.tagging.splits import Trial, draw_users, restrict, split, splittable
 
 MIN_POSTS = {"overlap": 1, "disjoint": 10, "temporal": 10}

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError, one_of, whole_number
+from ppfm.seeds import Seed, random_source
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.seeds import Seed, random_source
 
 SPLITS = ("overlap", "disjoint", "temporal")
 OVERLAP_SHARE = 0.7

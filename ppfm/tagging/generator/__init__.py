@@ -7,12 +7,12 @@ sitting on one topic, in one place. docs/tag-data.md compares the result with th
 import pandas as pd
 
 from ppfm.errors import InputError, one_of, whole_number
+from ppfm.seeds import random_source
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.generator.people import draw_friends, draw_people
 from ppfm.tagging.generator.posts import draw_posts
 from ppfm.tagging.generator.presets import PRESETS
 from ppfm.tagging.generator.tags import draw_tags
-from ppfm.tagging.seeds import random_source
 
 __all__ = ["MAX_USERS", "PRESETS", "generate_tags"]
 
