@@ -7,18 +7,18 @@ if TYPE_CHECKING:
     from ppfm.baskets.baskets import Baskets as Baskets
     from ppfm.baskets.distortion import Distortion as Distortion
     from ppfm.baskets.mining import mine as mine
-    from ppfm.baskets.planner.planning import plan as plan
+    from ppfm.baskets.planning import plan as plan
     from ppfm.baskets.quest import quest as quest
-    from ppfm.baskets.readers.reading import read_baskets as read_baskets
-    from ppfm.baskets.releases.distort import distort as distort
-    from ppfm.baskets.releases.responses import distort_basket as distort_basket
+    from ppfm.baskets.reading.reading import read_baskets as read_baskets
+    from ppfm.baskets.releasing import distort as distort
+    from ppfm.baskets.responses import distort_basket as distort_basket
     from ppfm.errors import InputError as InputError
-    from ppfm.tagging.auditing import audit as audit
+    from ppfm.tagging.audit import audit as audit
     from ppfm.tagging.folkrank import folkrank as folkrank
     from ppfm.tagging.folksonomy import Folksonomy as Folksonomy
     from ppfm.tagging.linking import link as link
     from ppfm.tagging.protecting import protect as protect
-    from ppfm.tagging.readers.reading import read_tags as read_tags
+    from ppfm.tagging.reading import read_tags as read_tags
 
 __version__ = "0.2.0"
 
@@ -28,17 +28,17 @@ _HOMES = {
     "Distortion": "baskets.distortion",
     "Folksonomy": "tagging.folksonomy",
     "InputError": "errors",
-    "audit": "tagging.auditing",
-    "distort": "baskets.releases.distort",
-    "distort_basket": "baskets.releases.responses",
+    "audit": "tagging.audit",
+    "distort": "baskets.releasing",
+    "distort_basket": "baskets.responses",
     "folkrank": "tagging.folkrank",
     "link": "tagging.linking",
     "mine": "baskets.mining",
-    "plan": "baskets.planner.planning",
+    "plan": "baskets.planning",
     "protect": "tagging.protecting",
     "quest": "baskets.quest",
-    "read_baskets": "baskets.readers.reading",
-    "read_tags": "tagging.readers.reading",
+    "read_baskets": "baskets.reading.reading",
+    "read_tags": "tagging.reading",
 }
 __all__ = list(_HOMES)
 

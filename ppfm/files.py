@@ -13,7 +13,7 @@ import secrets
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
@@ -163,9 +163,37 @@ def refuse_overwriting(output: StrPath, *inputs: StrPath | None) -> None:
             raise InputError(f"{output} is an input and would be overwritten. Name another output.")
 
 
+def check_output(
+    path: StrPath, suffixes: Sequence[str], *inputs: StrPath | None, replace: bool = True
+) -> str:
+    """Refuse a destination before the work starts. Returns which of `suffixes` names its format.
+
+    A device or a pipe, such as /dev/null, has no suffix and takes the first format.
+    """
+    target = Path(path).expanduser()
+    if _is_stream(target):
+        return suffixes[0]
+    refuse_overwriting(path, *inputs)
+    suffix = next((each for each in suffixes if target.name.lower().endswith(each)), None)
+    if suffix is None or target.is_dir():
+        raise InputError(f"Cannot write {path}: name a file that ends in {' or '.join(suffixes)}.")
+    if not os.access(target.resolve().parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: its folder does not exist, or is read-only.")
+    if target.exists() and not replace:
+        raise InputError(f"{path} exists. Name another output, or give --force to replace it.")
+    return suffix
+
+
+def _is_stream(path: Path) -> bool:
+    return path.is_char_device() or path.is_fifo()
+
+
 @contextmanager
 def atomic(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path, which replaces `path` only if the block ends without an error."""
+    if _is_stream(Path(path)):  # it has no content to lose, and must not be replaced by a file
+        yield Path(path)
+        return
     target = Path(path).expanduser().resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"Cannot write {path}: it is not a regular file. Name a file.")

@@ -7,13 +7,13 @@ import pytest
 FILES = {
     "limits": "STEP = 1\n",
     "inner": """from limits import STEP
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 @kernel
 def step(x):
     return x + STEP
 """,
     "outer": """from inner import step
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 @kernel
 def twice(x):
     return step(step(x))

@@ -3,7 +3,7 @@
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
-from ppfm import compiled
+from ppfm import kernels as compiled
 from ppfm.baskets.counters import fast, forms
 from ppfm.baskets.counters.fast import FastCounter
 

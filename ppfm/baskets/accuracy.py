@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.results.itemsets import Itemsets
+from ppfm.baskets.itemsets import Itemsets
 
 
 def errors(true: Itemsets, found: Itemsets) -> pd.DataFrame:

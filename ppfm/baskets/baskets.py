@@ -1,7 +1,7 @@
 """`Baskets`: a catalogue, the baskets over it, and their distortion if they have one."""
 
 from collections.abc import Collection, Hashable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
 from itertools import islice, pairwise
@@ -13,7 +13,7 @@ from bitarray import bitarray
 
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Block, Granules
-from ppfm.baskets.readers.encoding import encode
+from ppfm.baskets.reading.encoding import encode
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.baskets.sources import Source
 from ppfm.errors import InputError
@@ -29,6 +29,8 @@ class Origin:
     file: Path | None = None  # remembered so that nothing is ever saved over it
     floor: int = 0  # items in fewer baskets may have been withheld, so mining cannot go lower
     withheld: int | None = None  # how many items were; for the operator, and never stored
+    # Who bought each basket, as int32 codes from 0, or -1 for nobody known. No release holds them.
+    customers: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled release knows nothing of the plain baskets."""
@@ -65,7 +67,7 @@ class Baskets:
 
     def __init__(self, rows: Any, distortion: Distortion | None = None, **layout: Any) -> None:
         if _are_responses(rows):
-            from ppfm.baskets.releases import responses
+            from ppfm.baskets import responses
 
             rows = responses.read(rows, "the responses", Origin())
         if isinstance(rows, Baskets):

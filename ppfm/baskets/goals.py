@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.results.lattice import Lattice
+from ppfm.baskets.lattice import Lattice
 from ppfm.errors import InputError, whole_number
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ppfm.baskets.sources import Source, starts_of, words_for
-from ppfm.compiled import kernel, popcount, trailing_zeros
+from ppfm.kernels import kernel, popcount, trailing_zeros
 
 
 class Block(NamedTuple):

@@ -7,13 +7,13 @@ import numpy as np
 
 from ppfm.baskets import reconstruction
 from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.candidates import refuse_past, single_items
 from ppfm.baskets.counters.choice import make_counter
 from ppfm.baskets.counters.counter import Counter
 from ppfm.baskets.goals import Goal, choose_goal, lowest_usable
-from ppfm.baskets.levels import refuse_past, single_items
+from ppfm.baskets.itemsets import Effort, Itemsets
+from ppfm.baskets.lattice import Found, Lattice
 from ppfm.baskets.reconstruction import Estimates, Estimator
-from ppfm.baskets.results.itemsets import Effort, Itemsets
-from ppfm.baskets.results.lattice import Found, Lattice
 from ppfm.baskets.shrinkage.estimator import reconcile, shrinkage
 from ppfm.errors import InputError, one_of, whole_number
 

@@ -7,8 +7,8 @@ from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.releases.noise import randomise
 from ppfm.baskets.releases.shuffling import take
 from ppfm.baskets.rows import Rows
-from ppfm.compiled import kernel
 from ppfm.errors import InputError
+from ppfm.kernels import kernel
 
 _COMMON_ITEMS = 500
 

@@ -7,9 +7,8 @@ import numpy as np
 from ppfm.baskets.baskets import Baskets, Origin
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import starts_of
-from ppfm.compiled import kernel
-from ppfm.errors import InputError, whole_number
-from ppfm.seeds import random_source
+from ppfm.errors import InputError, random_source, whole_number
+from ppfm.kernels import kernel
 
 MAX_PURCHASES = 2 * 10**9
 MAX_POOL = 10**6  # patterns, and items

@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 
 
 def closed_form_weights(size: int, distortion: Distortion) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ppfm.baskets.sources import Source, starts_of
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 
 
 class Rows(Source):

@@ -8,7 +8,7 @@ from math import ceil
 
 import numpy as np
 
-from ppfm.compiled import in_threads
+from ppfm.kernels import in_threads
 
 BLOCK_SIZE = 65_536  # baskets; a place within a block then fits 16 bits
 

@@ -1,5 +1,6 @@
 """The command line: parse, call, print. Heavy imports wait until a command needs them."""
 
+import signal
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ from ppfm.errors import InputError
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
+        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up too
         try:
             return super().invoke(ctx)
         except InputError as error:

@@ -13,7 +13,7 @@ from ppfm.errors import InputError
 from ppfm.files import refuse_overwriting
 
 if TYPE_CHECKING:
-    from ppfm.baskets.results.itemsets import Itemsets
+    from ppfm.baskets.itemsets import Itemsets
 
 
 def mining_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -59,7 +59,7 @@ def _mine(
     source: Path, out: Path | None, reading: dict[str, Any], scheduler: str | None, **options: Any
 ) -> "Itemsets":
     from ppfm.baskets.counters.cluster import connect
-    from ppfm.baskets.results.export import format_of
+    from ppfm.baskets.export import format_of
 
     if out:  # before a long run, not after it
         refuse_overwriting(out, source)
@@ -103,7 +103,7 @@ def rules(
     **options: Any,
 ) -> None:
     """Write the association rules of INPUT, plain or distorted."""
-    from ppfm.baskets.results.rules import check_confidence
+    from ppfm.baskets.rules import check_confidence
 
     check_confidence(min_confidence)
     found = _mine(out=out, reading=reading, **options)

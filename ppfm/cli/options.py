@@ -17,6 +17,7 @@ class _Path(click.Path):
 
 
 PATH = _Path(path_type=Path)
+force_option = click.option("--force", is_flag=True, help="Replace the output if it exists.")
 
 _READING: dict[str, dict[str, Any]] = {
     "layout": {

@@ -15,7 +15,7 @@ from ppfm.cli.options import PATH, reading_options
 @reading_options
 def convert(source: Path, out: Path, **reading: Any) -> None:
     """Store the baskets in INPUT, so that they are mined without parsing, a block at a time."""
-    from ppfm.baskets.releases.distort import is_release
+    from ppfm.baskets.releasing import is_release
     from ppfm.baskets.store import check_name
     from ppfm.baskets.writing import free_bytes
     from ppfm.files import refuse_overwriting
@@ -61,8 +61,8 @@ def distort(
     OUT.ppfm is a store; OUT.txt or OUT.csv has a line of text for each basket. Either carries its
     distortion.
     """
-    from ppfm.baskets.readers.reading import read_catalogue
-    from ppfm.baskets.releases.distort import distort_to_file, is_release, is_text
+    from ppfm.baskets.reading.reading import read_catalogue
+    from ppfm.baskets.releasing import distort_to_file, is_release, is_text
     from ppfm.baskets.writing import free_bytes
     from ppfm.files import refuse_overwriting
 

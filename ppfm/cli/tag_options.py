@@ -65,7 +65,7 @@ strength_options = _all_of(
 
 def files_of(source: Path) -> list[Path | str]:
     """Every file that reading `source` may open: a HetRec set has several."""
-    from ppfm.tagging.readers.hetrec import find_hetrec
+    from ppfm.tagging.hetrec import find_hetrec
 
     hetrec = find_hetrec(source.expanduser())
     return [source, *(map(hetrec.source, hetrec.members) if hetrec else ())]

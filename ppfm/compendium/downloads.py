@@ -13,7 +13,7 @@ import pandas as pd
 from ppfm.compendium import datasets
 from ppfm.errors import InputError
 from ppfm.files import atomic, make_folder, read_bytes
-from ppfm.tagging.readers.reading import read_tags
+from ppfm.tagging.reading import read_tags
 
 # The publisher's name for a file → its path in the data folder.
 COPIES = {Path(path).name: path for path in datasets.CHECKSUMS if path.startswith("baskets/")}

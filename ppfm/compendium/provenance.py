@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from ppfm.compiled import cores
+from ppfm.kernels import cores
 
 PACKAGE = Path(__file__).resolve().parents[1]
 

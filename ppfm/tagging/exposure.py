@@ -10,8 +10,7 @@ from copy import copy
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import whole_number
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import Seed, random_source, whole_number
 from ppfm.tagging import splits
 from ppfm.tagging.attacks.base import Attack, Scorer, blocks
 from ppfm.tagging.attacks.identification import top_k_hits

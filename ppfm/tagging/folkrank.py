@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ppfm.compiled import in_threads, kernel
 from ppfm.errors import InputError, whole_number
+from ppfm.kernels import in_threads, kernel
 from ppfm.tagging.folksonomy import LABELS, Folksonomy
 
 DAMPING = 0.7

@@ -6,8 +6,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import InputError, one_of, whole_number
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import InputError, Seed, one_of, random_source, whole_number
 from ppfm.tagging import splits
 from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.attacks.identification import identify

@@ -4,8 +4,7 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-from ppfm.errors import InputError, one_of
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import InputError, Seed, one_of, random_source
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.linking import _require_tags
 from ppfm.tagging.protections.base import Protection

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from ppfm.errors import InputError, whole_number
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import InputError, Seed, random_source, whole_number
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.splits import Trial, draw_users, restrict, split, splittable
 

@@ -7,8 +7,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import InputError, one_of, whole_number
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import InputError, Seed, one_of, random_source, whole_number
 from ppfm.tagging.folksonomy import Folksonomy
 
 SPLITS = ("overlap", "disjoint", "temporal")

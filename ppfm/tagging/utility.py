@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import whole_number
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import Seed, random_source, whole_number
 from ppfm.tagging.folkrank import ROUGH, FolkRank
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.release import Release

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import ppfm
-from ppfm.baskets import published
-from ppfm.baskets.counters.bitmaps import BitmapCounter
+from ppfm.baskets.counters.bemask import BitmapCounter
+from ppfm_studies import published
 
 ONE_HOT = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]])
 

@@ -13,7 +13,7 @@ import ppfm
 from ppfm.baskets import sources
 from ppfm.baskets.counters import cluster as counting
 from ppfm.baskets.counters import forms
-from ppfm.benchmark.scaling import local_cluster
+from ppfm_studies.benchmark.scaling import local_cluster
 
 pytest.importorskip("distributed")
 cloudpickle = pytest.importorskip("cloudpickle")

@@ -14,8 +14,9 @@ from scipy import sparse
 from ways import WAYS, forced
 
 import ppfm
-from ppfm import compiled
-from ppfm.baskets import levels, sources
+from ppfm import kernels as compiled
+from ppfm.baskets import candidates as levels
+from ppfm.baskets import sources
 from ppfm.baskets.counters import fast_kernels
 from ppfm.baskets.counters.fast import FastCounter
 
@@ -155,7 +156,7 @@ def test_compilation_is_announced_once_on_standard_error(capsys):
     def double(number):
         return 2 * number
 
-    double.__module__ = "ppfm.compiled"
+    double.__module__ = "ppfm.kernels"
     with mock.patch.object(compiled._NOTICE, "is_given", False):
         doubled = compiled.numba.njit(double)
         assert (doubled(2), doubled(0.5)) == (4, 1)

@@ -18,7 +18,7 @@ import pytest
 import ppfm
 from ppfm import files
 from ppfm.baskets import sources
-from ppfm.baskets.readers import purchases, spool
+from ppfm.baskets.reading import purchases, spool
 
 SHOP = [("crème", "whole milk"), ("007", "NA"), ("whole milk",)]
 RAGGED = [["whole milk", "crème"], ["007", "NA"], ["whole milk"]]

@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from ways import WAYS, forced
 
 import ppfm
-from ppfm.baskets import published, sources
-from ppfm.baskets.counters import hash_tree
+from ppfm.baskets import sources
+from ppfm.baskets.counters import emask as hash_tree
+from ppfm_studies import published
 
 PRIVATE = ["fast", "bemask", "emask", "mask"]
 ALL = [*PRIVATE, "apriori"]

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import ppfm
-from ppfm.benchmark import contest, tools
-from ppfm.benchmark.processes import Stopped, Worker
-from ppfm.benchmark.worker import Session, fingerprint
+from ppfm_studies.benchmark import contest, tools
+from ppfm_studies.benchmark.processes import Stopped, Worker
+from ppfm_studies.benchmark.worker import Session, fingerprint
 
 # Item 4 is in every basket, and {0, 1} is exactly at the threshold: both trip a careless call.
 ROWS = [[0, 1, 4], [0, 1, 2, 4], [1, 2, 4], [0, 3, 4], [2, 4], [1, 4], [4], [0, 2, 4]]

@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from ppfm.cli import main
 from ppfm.cli.tag_options import advice_as_options
 from ppfm.errors import InputError
-from ppfm.tagging.readers.reading import read_tags
+from ppfm.tagging.reading import read_tags
 
 SECRET = "<script>secret$^$</script>"
 

@@ -3,10 +3,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ppfm.tagging import evaluation
 from ppfm.tagging.attacks import base
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protocol import draw
+from ppfm_studies import evaluation
 
 
 def test_an_advantage_is_a_paired_t_interval():

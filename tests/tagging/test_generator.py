@@ -10,7 +10,7 @@ from ppfm import InputError, read_tags
 from ppfm.tagging.generator import PRESETS, generate_tags
 from ppfm.tagging.generator.draws import shared, zipf
 from ppfm.tagging.generator.tags import KINDS
-from ppfm.tagging.statistics import describe, thin
+from ppfm_studies.statistics import describe, thin
 
 FINGERPRINT = """
 import hashlib

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import ppfm
-from ppfm.compiled import in_threads
+from ppfm.kernels import in_threads
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.linking import train
 from ppfm.tagging.protocol import draw

@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 from ppfm import Folksonomy, InputError
-from ppfm.tagging import evaluation
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protocol import Draw, draw, shuffle_identities
 from ppfm.tagging.splits import SPLITS
+from ppfm_studies import evaluation
 
 
 @pytest.fixture(scope="module")

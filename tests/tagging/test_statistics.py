@@ -4,7 +4,7 @@ import pytest
 
 from ppfm import Folksonomy
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.statistics import describe, sizes, thin
+from ppfm_studies.statistics import describe, sizes, thin
 
 SMALL = Folksonomy(
     pd.DataFrame(

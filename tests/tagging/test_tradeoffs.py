@@ -3,11 +3,12 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ppfm.tagging import class_study, protocol, tradeoffs
+from ppfm.tagging import protocol
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft
 from ppfm.tagging.protections.ctupps import CTUPPS
 from ppfm.tagging.protections.suppression import Suppression
+from ppfm_studies import class_study, tradeoffs
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,11 @@ import pandas as pd
 import pytest
 
 import ppfm
-from ppfm.tagging.frontier import Frontier, at_exposure
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.protections.pooling.controls import OneAccount
 from ppfm.tagging.utility import Utility
+from ppfm_studies.controls import OneAccount
+from ppfm_studies.frontier import Frontier, at_exposure
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

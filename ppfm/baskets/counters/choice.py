@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ppfm.baskets.counters.bitmaps import BitmapCounter
+from ppfm.baskets.counters.bemask import BitmapCounter
 from ppfm.baskets.counters.cluster import ClusterCounter
 from ppfm.baskets.counters.counter import Counter
+from ppfm.baskets.counters.emask import HashTreeCounter
 from ppfm.baskets.counters.fast import FastCounter
-from ppfm.baskets.counters.hash_tree import HashTreeCounter
-from ppfm.baskets.counters.partial_matches import PartialMatchCounter
+from ppfm.baskets.counters.mask import PartialMatchCounter
 from ppfm.baskets.sources import Source
 from ppfm.errors import InputError, one_of
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppfm.baskets.candidates import Candidates
 from ppfm.baskets.counters.fast import FastCounter
 from ppfm.baskets.granules import Block, Granules
-from ppfm.baskets.levels import Candidates
 from ppfm.baskets.sources import Source, split
 from ppfm.errors import InputError
 

@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
+from ppfm.baskets.candidates import MAX_CANDIDATES, Candidates, Level, join
 from ppfm.baskets.counters.records import ranked_records
-from ppfm.baskets.levels import MAX_CANDIDATES, Candidates, Level, join
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import Source
 

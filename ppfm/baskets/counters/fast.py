@@ -16,15 +16,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
+from ppfm.baskets.candidates import MAX_CANDIDATES, Candidates, Level, join, refuse_past
 from ppfm.baskets.counters import fast_kernels as kernels
 from ppfm.baskets.counters import forms
 from ppfm.baskets.counters.counter import Counter
 from ppfm.baskets.counters.fast_kernels import BAND
 from ppfm.baskets.counters.inference import infer_or_count
 from ppfm.baskets.counters.records import pairs_in
-from ppfm.baskets.levels import MAX_CANDIDATES, Candidates, Level, join, refuse_past
 from ppfm.baskets.sources import Source, starts_of, words_for
-from ppfm.compiled import cores, in_threads, shares
+from ppfm.kernels import cores, in_threads, shares
 
 # Rough costs in nanoseconds. They choose the method, and never change a count.
 _IS_WIDE = get_host_cpu_features().get("avx512vpopcntdq")

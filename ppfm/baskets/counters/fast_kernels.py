@@ -7,7 +7,7 @@ candidates' prefixes, starts and last items, and the first prefix that starts wi
 import numpy as np
 
 from ppfm.baskets.counters.vectors import LANES, count_and, store_and, transpose
-from ppfm.compiled import kernel, popcount, trailing_zeros
+from ppfm.kernels import kernel, popcount, trailing_zeros
 
 BAND = 64 * LANES  # items whose bits, for one basket, fill a vector
 _PROJECTED_WORDS = 64  # of each projected granule at a time

@@ -6,12 +6,12 @@ by portion, and a small one is kept between levels.
 
 import numpy as np
 
+from ppfm.baskets.candidates import Candidates
 from ppfm.baskets.counters.fast_kernels import BAND, turn
 from ppfm.baskets.counters.records import Records, ranked_records
 from ppfm.baskets.counters.vectors import LANES
-from ppfm.baskets.levels import Candidates
 from ppfm.baskets.sources import Source, aligned_zeros, split, words_for
-from ppfm.compiled import in_threads
+from ppfm.kernels import in_threads
 
 KEPT_WORDS = 2**22  # of granules: 32 MiB
 _PORTION_WORDS = 2**19  # of granules, for each thread

@@ -8,8 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ppfm.baskets.levels import Candidates, Level
-from ppfm.compiled import kernel
+from ppfm.baskets.candidates import Candidates, Level
+from ppfm.kernels import kernel
 
 
 def infer_or_count(

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppfm.baskets.levels import rank_type
+from ppfm.baskets.candidates import rank_type
 from ppfm.baskets.sources import Source
-from ppfm.compiled import in_threads, kernel
+from ppfm.kernels import in_threads, kernel
 
 
 class Records(NamedTuple):

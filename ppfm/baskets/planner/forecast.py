@@ -18,7 +18,7 @@ from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.mining import mine
 from ppfm.baskets.planner.samples import commonest
 from ppfm.baskets.releases.catalogue import FLOOR
-from ppfm.baskets.releases.distort import distort
+from ppfm.baskets.releasing import distort
 from ppfm.errors import InputError
 
 _NEAR = 0.8  # itemsets from this share of the threshold up make the blur

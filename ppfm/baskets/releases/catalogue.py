@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppfm.baskets.readers.encoding import encode, is_padding
-from ppfm.baskets.readers.spelling import name_of
+from ppfm.baskets.reading.encoding import encode, is_padding
+from ppfm.baskets.reading.spelling import name_of
 from ppfm.baskets.releases.noise import RandomWords, uniform
 from ppfm.errors import InputError
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.compiled import in_threads, kernel
 from ppfm.errors import whole_number
+from ppfm.kernels import in_threads, kernel
 
 RandomWords = Callable[[int], np.ndarray]
 

@@ -7,7 +7,7 @@ import numpy as np
 from ppfm.baskets.releases.noise import RandomWords
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.baskets.sources import Source, starts_of
-from ppfm.compiled import in_threads, kernel
+from ppfm.kernels import in_threads, kernel
 
 _PURCHASES_A_RUN = 2**24
 _FEWEST_BLOCKS, _MOST_BLOCKS = 2, 8  # with two, a short last block is never shuffled alone

@@ -5,12 +5,12 @@ from itertools import pairwise
 
 import numpy as np
 
+from ppfm.baskets.candidates import refuse_past
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.levels import refuse_past
+from ppfm.baskets.lattice import Found
 from ppfm.baskets.reconstruction import Estimates, Estimator, closed_form_weights, unbiased
-from ppfm.baskets.results.lattice import Found
 from ppfm.baskets.shrinkage import evidence, prior
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 
 _REPRIEVE = 1  # an itemset stays in the running this many standard errors below the threshold
 _PULL = 0.7  # below 1, since the highest of many supersets owes something to luck

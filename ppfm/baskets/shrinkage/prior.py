@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 
 float_kernel = partial(kernel, fastmath=True)  # sums may be reordered, and so vectorised
 

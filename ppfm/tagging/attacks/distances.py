@@ -8,7 +8,7 @@ empty released profile is at 1 from all; an empty known one says nothing, and it
 import numpy as np
 from scipy import sparse
 
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 from ppfm.tagging.attacks.profiles import Counts, divide_rows, with_values
 
 _ROUNDING_NOISE = 1e-12

@@ -8,9 +8,8 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
-from ppfm.compiled import in_threads
-from ppfm.errors import InputError
-from ppfm.seeds import Seed, random_source
+from ppfm.errors import InputError, Seed, random_source
+from ppfm.kernels import in_threads
 from ppfm.tagging.attacks import beliefs, rehearsal
 from ppfm.tagging.attacks.base import Attack, Candidates, Scorer, require_trials
 from ppfm.tagging.attacks.evidence import GROUPS, Evidence, Features

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 
 _VISITS = 20_000  # for each row; the commonest tokens cost the most and say the least
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ppfm.compiled import in_threads
 from ppfm.errors import InputError, one_of, whole_number
+from ppfm.kernels import in_threads
 from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_trials
 from ppfm.tagging.attacks.communities import Communities
 from ppfm.tagging.attacks.distances import JensenShannon, TreeDistance

@@ -6,8 +6,7 @@ sitting on one topic, in one place. docs/tag-data.md compares the result with th
 
 import pandas as pd
 
-from ppfm.errors import InputError, one_of, whole_number
-from ppfm.seeds import random_source
+from ppfm.errors import InputError, one_of, random_source, whole_number
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.generator.people import draw_friends, draw_people
 from ppfm.tagging.generator.posts import draw_posts

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 
 _NOTHING = 1e-9  # a count that is only what rounding left of a shared tag
 _PROGRESS = 1e-12

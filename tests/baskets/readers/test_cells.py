@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppfm import InputError
-from ppfm.baskets.readers import cells
-from ppfm.baskets.readers.spelling import tidy
+from ppfm.baskets.reading import cells
+from ppfm.baskets.reading.spelling import tidy
 
 KERNELS = ("_plain_ends", "_quoted_ends", "_number_cells")
 PIECES = [*'ab1é ,;\t"\n', '""', "\n", "abcdefg", "abcdefgh", "ppppppppqqqqqqqq", "牛奶"]

@@ -9,11 +9,13 @@ import pytest
 from scipy import stats
 
 import ppfm
-from ppfm.baskets import published, reconstruction, sources
+from ppfm.baskets import reconstruction, sources
+from ppfm.baskets import releasing as distort
 from ppfm.baskets.accuracy import errors
 from ppfm.baskets.privacy import mask_privacy
-from ppfm.baskets.releases import catalogue, distort, shuffling
+from ppfm.baskets.releases import catalogue, shuffling
 from ppfm.baskets.releases.noise import random_words
+from ppfm_studies import published
 
 
 def bits(baskets):

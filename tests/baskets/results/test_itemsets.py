@@ -73,7 +73,7 @@ def read_back(path):
 @pytest.mark.parametrize("suffix", ["csv", "json", "parquet"])
 @pytest.mark.parametrize("rows", [AWKWARD, [[1, np.int64(2)], [2]], [[]]])
 def test_files_hold_the_frames(rows, suffix, tmp_path, monkeypatch):
-    monkeypatch.setattr("ppfm.baskets.results.export._ROWS_AT_A_TIME", 4)
+    monkeypatch.setattr("ppfm.baskets.export._ROWS_AT_A_TIME", 4)
     found, path = ppfm.mine(rows, min_count=1), tmp_path / f"out.{suffix}"
     for save, frame in [(found.save, found.to_pandas()), (found.save_rules, found.rules())]:
         save(path)

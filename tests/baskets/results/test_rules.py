@@ -38,7 +38,7 @@ def test_rules_are_every_split_that_is_confident_enough(rows, least, top):
 @pytest.mark.filterwarnings("ignore:invalid value")  # mlxtend's, for an item in every basket
 @pytest.mark.parametrize("estimator", [None, "shrinkage", "unbiased"])
 def test_columns_and_values_equal_mlxtends(estimator, monkeypatch):
-    monkeypatch.setattr("ppfm.baskets.results.rules._CHUNK", 50)
+    monkeypatch.setattr("ppfm.baskets.rules._CHUNK", 50)
     baskets = [(*row, -1) for row in ppfm.quest("T6I3D800N20", patterns=10)]
     if estimator:  # unbiased counts can exceed their subsets', and confidences 1
         baskets = ppfm.distort(baskets, p=0.7, q=0.9, seed=0)

@@ -5,13 +5,14 @@ import pandas as pd
 import pytest
 
 import ppfm
-from ppfm.tagging import evaluation, splits
+from ppfm.tagging import splits
 from ppfm.tagging.attacks import learned, rehearsal
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.traces import Traces
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.linking import train
 from ppfm.tagging.protocol import shuffle_identities
+from ppfm_studies import evaluation
 
 
 def half_queried(tags, how, min_posts=2):

@@ -14,9 +14,9 @@ from ppfm.tagging.folkrank import FolkRank
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.pooling import Pooling, conditions, grouping
 from ppfm.tagging.protections.pooling.coded import Coded
-from ppfm.tagging.protections.pooling.controls import OneAccount, RandomPools
 from ppfm.tagging.protections.pooling.favourites import Favourites
 from ppfm.tagging.utility import Utility, overlap
+from ppfm_studies.controls import OneAccount, RandomPools
 
 
 def folksonomy(rows):

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 from ppfm.tagging.protections.pooling.coded import Coded, counts
 from ppfm.tagging.utility import TOP
 

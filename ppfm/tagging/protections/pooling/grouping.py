@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from ppfm.compiled import kernel
+from ppfm.kernels import kernel
 from ppfm.tagging.utility import TOP
 
 _ROUNDS = 50
