@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ppfm.cli.options import PATH
+from ppfm.cli.options import PATH, force_option
 from ppfm.cli.tag_options import (
     METHOD,
     READING,
@@ -15,7 +15,7 @@ from ppfm.cli.tag_options import (
     strength_options,
 )
 from ppfm.errors import InputError
-from ppfm.files import refuse_overwriting
+from ppfm.files import check_output, make_folder
 
 REPORT = "audit.html"
 
@@ -38,12 +38,14 @@ REPORT = "audit.html"
 @column_options
 @strength_options
 @click.option("--seed", type=click.IntRange(0), help="To repeat an audit exactly.")
+@force_option
 def audit(
     source: Path,
     friends: Path | None,
     protect: str | None,
     out: Path,
     users: Path | None,
+    force: bool,
     **options: Any,
 ) -> None:
     """Measure who in TAGS can be re-identified, and write a report that names nobody."""
@@ -58,10 +60,10 @@ def audit(
     elif settings:
         raise InputError(f"--{next(iter(settings)).replace('_', '-')} needs --protect METHOD.")
     report = out / REPORT
-    for output in filter(None, (report, users)):
-        refuse_overwriting(output, friends, *files_of(source))
+    make_folder(out)
+    check_output(report, [".html"], friends, *files_of(source))
     if users:
-        _check_table(users.expanduser().resolve(), report.expanduser().resolve())
+        check_output(users, [".csv"], friends, *files_of(source), replace=force)
 
     files = {"tags": source, "friends": friends, "users": users}
     parameters |= {name: path.expanduser().absolute() for name, path in files.items() if path}
@@ -74,14 +76,6 @@ def audit(
     click.echo(f"Wrote {report}.", err=True)
     if users:
         click.echo(f"Wrote {users}. It says who is at risk and why: do not share it.", err=True)
-
-
-def _check_table(users: Path, report: Path) -> None:
-    """Before the audit, which may take minutes."""
-    if users == report or users.suffix.lower() != ".csv" or users.is_dir():
-        raise InputError(f"--users {users.name} must name a file that ends in .csv.")
-    if not users.parent.is_dir() and users.parent != report.parent:
-        raise InputError(f"Cannot write {users}: its folder does not exist. Create it first.")
 
 
 COMMANDS = [audit]

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import ppfm
-from ppfm.cli.options import PATH
+from ppfm.cli.options import PATH, force_option
 from ppfm.cli.tag_options import (
     METHOD,
     READING,
@@ -15,7 +15,7 @@ from ppfm.cli.tag_options import (
     files_of,
     strength_options,
 )
-from ppfm.files import refuse_overwriting
+from ppfm.files import check_output
 
 
 @click.command()
@@ -31,16 +31,18 @@ from ppfm.files import refuse_overwriting
     type=click.IntRange(0),
     help="For experiments. Whoever guesses it can undo the shuffle.",
 )
-def protect(source: Path, out: Path, method: str, seed: int | None, **options: Any) -> None:
+@force_option
+def protect(
+    source: Path, out: Path, method: str, seed: int | None, force: bool, **options: Any
+) -> None:
     """Write a version of TAGS to publish, and print how well it withstands the attacks.
 
     OUT ends in .csv, .tsv, .csv.gz or .parquet. It holds no friendships, and no key to the users.
     """
     from ppfm.tagging.protecting import choose
-    from ppfm.tagging.writing import check_output, write_tags
+    from ppfm.tagging.writing import ENDINGS, write_tags
 
-    refuse_overwriting(out, *files_of(source))
-    check_output(out)
+    check_output(out, ENDINGS, *files_of(source), replace=force)
     reading = {name: options.pop(name) for name in READING}
     protection = choose(method, **{name: v for name, v in options.items() if v is not None})
     with advice_as_options():

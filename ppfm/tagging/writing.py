@@ -1,11 +1,8 @@
 """Writing a folksonomy, so that strangers' tags stay text in a spreadsheet and read back whole."""
 
-from pathlib import Path
-
 import pandas as pd
 
-from ppfm.errors import InputError
-from ppfm.files import StrPath, atomic
+from ppfm.files import StrPath, atomic, check_output
 from ppfm.tagging.folksonomy import LABELS, Folksonomy
 
 ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet")
@@ -32,20 +29,9 @@ def from_text(labels: pd.Series) -> pd.Series:
     )
 
 
-def check_output(path: StrPath) -> str:
-    """The ending of a file that `write_tags` can write."""
-    target = Path(path).expanduser()
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: its folder does not exist. Create it first.")
-    for ending in ENDINGS:
-        if target.name.lower().endswith(ending):
-            return ending
-    raise InputError(f"Cannot tell the format of {path}. End its name in {', '.join(ENDINGS)}.")
-
-
 def write_tags(tags: Folksonomy, path: StrPath) -> None:
     """Write the assignments, without friendships, in the format that the name's ending says."""
-    ending, frame = check_output(path), tags.to_pandas()
+    ending, frame = check_output(path, ENDINGS), tags.to_pandas()
     frame[LABELS] = frame[LABELS].astype(str)
     with atomic(path) as scratch:
         if ending == ".parquet":

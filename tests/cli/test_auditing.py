@@ -57,6 +57,13 @@ def test_mistakes_are_refused_before_anything_is_written(folder, arguments, mess
     assert [path.name for path in folder.iterdir()] == ["tags.csv"]
 
 
+def test_the_private_table_replaces_no_file_unasked(folder):
+    (folder / "mar.csv").write_text("a raw log")
+    result = audit("--users", "mar.csv")
+    assert result.exit_code == 2 and "--force" in result.stderr
+    assert (folder / "mar.csv").read_text() == "a raw log"
+
+
 def test_the_readers_advice_names_the_option(folder):
     with pytest.raises(InputError, match="pass --column user="), advice_as_options():
         read_tags("tags.csv")

@@ -43,11 +43,12 @@ def test_the_figures_are_for_the_method_used(source):
     [
         ("in.csv", [], "is an input"),
         ("link.csv", [], "is an input"),
-        ("old.xlsx", [], "End its name in"),
+        ("old.xlsx", [], "ends in .csv"),
         ("no/out.csv", [], "folder does not exist"),
-        ("old.csv", ["--sigma", 0.5], "no setting sigma"),
-        ("old.csv", [], "--column user="),
-        ("old.csv", ["--column", "user=who", "--k", 61], "Lower k"),
+        ("old.csv", [], "--force"),
+        ("new.csv", ["--sigma", 0.5], "no setting sigma"),
+        ("old.csv", ["--force"], "--column user="),
+        ("old.csv", ["--force", "--column", "user=who", "--k", 61], "Lower k"),
     ],
 )
 def test_a_refusal_changes_no_file(source, out, options, message):
