@@ -26,6 +26,15 @@ def locate(table: pd.DataFrame | pd.Series, position: int) -> str:
     return f"{table.index.name or 'row'} {table.index[position]}"
 
 
+def to_pandas(table: object) -> pd.DataFrame:
+    """A pandas frame as it is, or a copy of a polars, Arrow or other table with an Arrow stream."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if not hasattr(table, "__arrow_c_stream__") or not hasattr(table, "schema"):
+        raise InputError(f"Give a pandas, polars or Arrow table, not a {type(table).__name__}.")
+    return pa.table(table).to_pandas(integer_object_nulls=True)
+
+
 def read_table(path: StrPath, expected: Collection[str] = ()) -> pd.DataFrame:
     """Read a delimited, Excel or Parquet file, compressed or not. See `parse_table`."""
     return parse_table(read_bytes(path), path, expected)

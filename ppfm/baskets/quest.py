@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from ppfm.baskets.baskets import Baskets, Origin
+from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.sources import starts_of
 from ppfm.errors import InputError, random_source, whole_number

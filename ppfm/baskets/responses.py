@@ -11,9 +11,10 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from ppfm.baskets.baskets import Baskets, Origin
+from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Block, Granules
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.encoding import catalogue_of, factorise, is_padding
 from ppfm.baskets.reading.hints import is_word, quantity
 from ppfm.baskets.reading.spool import Spool

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ppfm.baskets.baskets import Baskets, Origin
+from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.releases.shuffling import joined, take
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.baskets.sources import starts_of

@@ -9,8 +9,9 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ppfm.baskets.baskets import Baskets, Origin, open_store
+from ppfm.baskets.baskets import Baskets, open_store
 from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading import text
 from ppfm.baskets.reading.encoding import (
     encode,

@@ -1,9 +1,11 @@
 """Rows that arrive a part at a time, and go to a temporary file if there are too many."""
 
+import re
 import tempfile
 import threading
+import unicodedata
 import weakref
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from typing import IO, Any
 
 import numpy as np
@@ -16,6 +18,22 @@ MAX_BYTES_IN_MEMORY = 2**28
 
 _FIRST_ROOM = 2**19
 _NUMBERS_A_READ = 2**22
+
+
+def canonical(label: Hashable) -> Hashable:
+    """What all spellings of one item share. It depends on that label alone, and on no other data.
+
+    A code, which has a digit or under three characters, keeps its case: 85123A may not be 85123a.
+
+    >>> canonical(" Green  Tea"), canonical("85123A"), canonical("7.0"), canonical(7)
+    ('green tea', '85123A', '7', 7)
+    """
+    if not isinstance(label, str):
+        return label
+    text = " ".join(unicodedata.normalize("NFC", label).replace("\ufeff", "").split())
+    if len(text) > 2 and not any(map(str.isdigit, text)):
+        return text.casefold()
+    return re.sub(r"^(\d+)\.0+$", r"\1", text)
 
 
 class Tape:
