@@ -14,7 +14,7 @@ from ppfm.baskets.goals import Goal, choose_goal, lowest_usable
 from ppfm.baskets.itemsets import Effort, Itemsets
 from ppfm.baskets.lattice import Found, Lattice
 from ppfm.baskets.reconstruction import Estimates, Estimator
-from ppfm.baskets.shrinkage.estimator import reconcile, shrinkage
+from ppfm.baskets.shrinkage import reconcile, shrinkage
 from ppfm.errors import InputError, one_of, whole_number
 
 MAX_ITEMSETS = 20_000_000

@@ -64,7 +64,7 @@ class Estimates(NamedTuple):
     counts: np.ndarray
     variances: np.ndarray | None = None  # None if the counts are exact
     tallies: np.ndarray | None = None
-    lore: np.ndarray | None = None  # whatever else the estimator wants at the next level
+    summaries: np.ndarray | None = None  # whatever else the estimator wants at the next level
     slack: np.ndarray | None = (
         None  # how far below the threshold each may be, and still be extended
     )

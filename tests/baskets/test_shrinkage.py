@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppfm
-from ppfm.baskets import reconstruction
+from ppfm.baskets import reconstruction, shrinkage
 from ppfm.baskets.accuracy import errors, with_truth
-from ppfm.baskets.shrinkage import evidence
 
 
 def trials(plain, support, p, q, seeds=range(5)):
@@ -105,7 +104,7 @@ def test_the_observed_confidence_has_the_mean_and_variance_that_it_claims():
         reconstruction.closed_form_weights(2, noise),
     )
     subsets = np.tile(rows.astype(np.int32), (3, 1)).T.copy()
-    seen = evidence.observe(
+    seen = shrinkage.observe(
         rows, subsets, triple, pair, prefixes, rows * 0.0, weights, noise.p, noise.q
     )
     assert seen[0].mean() == pytest.approx(plain.all(1).sum() / prefix, abs=0.005)
@@ -116,7 +115,7 @@ def test_the_observed_confidence_has_the_mean_and_variance_that_it_claims():
 @given(st.lists(st.floats(0, 20), max_size=40), st.integers(1, 10))
 def test_the_sample_stands_for_every_candidate_and_no_contender_is_lost(counts, sample):
     counts = np.array(counts, float)
-    rows, weights, first = evidence.choose_rows(counts, counts * 0, 15.0, 4.0, sample)
+    rows, weights, first = shrinkage.choose_rows(counts, counts * 0, 15.0, 4.0, sample)
     assert sorted(rows[first:]) == np.flatnonzero(counts >= 10).tolist()
     assert len(set(rows)) == len(rows)
     assert weights.sum() == pytest.approx(len(counts))

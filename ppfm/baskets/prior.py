@@ -1,7 +1,7 @@
 """Fitting a prior to one level's candidates, and the posterior that it gives each of them.
 
 The prior is on the log odds of the confidence: a regression on what the subsets predict, plus a
-departure drawn from a mixture of fixed bumps, whose weights are fitted by EM.
+departure drawn from a mixture of fixed components, whose weights are fitted by EM.
 
 `seen` has a column a candidate. Its rows are the observed confidence; that figure's variance; how
 the variance grows with the true confidence; how much of an error in the prefix's count it follows;
@@ -18,18 +18,42 @@ float_kernel = partial(kernel, fastmath=True)  # sums may be reordered, and so v
 
 _DEPARTURES = np.array([-3, -1.8, -1, -0.5, -0.2, 0, 0.2, 0.5, 0.9, 1.4, 2, 2.8, 3.8, 5, 6.5])
 _STEPS = np.gradient(_DEPARTURES)
-# The last bump is any confidence at all, so that clear evidence overrules any prediction.
+# The last component is any confidence at all, so that clear evidence overrules any prediction.
 _ODDS, _WIDTHS = np.append(np.exp(_DEPARTURES), 0), np.append(0.6 * _STEPS, 1.2)
-_BUMPS = len(_ODDS)
+_COMPONENTS = len(_ODDS)
 _BANDS = np.array([0.25, 0.7, 1.6, 4])  # of the prediction over the noise; each has own weights
-_DOUBT = 3.0  # how many candidates' worth of evidence the starting values count for
+_PSEUDOCOUNT = 3.0  # how many candidates' worth of evidence the starting values count for
 _ROUNDS = 18
 
 
 def starting_weights(scale: float) -> np.ndarray:
-    """The bumps' weights before any evidence: a Cauchy law of departures."""
+    """The components' weights before any evidence: a Cauchy law of departures."""
     weights = np.append(_STEPS / (1 + (_DEPARTURES / scale) ** 2), 0.02 * scale)
     return weights / weights.sum()
+
+
+def shrink_counts(
+    observed: np.ndarray,
+    variances: np.ndarray | float,
+    ceilings: np.ndarray | float,
+    predicted: np.ndarray | None = None,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Posterior means and variances of counts that were observed with independent normal noise.
+
+    Each true count lies between 0 and about its ceiling, such as its rarest subset's count. The
+    prior is fitted to how the counts depart from `predicted`, or else to the counts themselves.
+    """
+    ceilings = np.maximum(np.broadcast_to(ceilings, len(observed)), 1.0)
+    seen = np.zeros((6, len(observed)))
+    seen[0], seen[1], seen[5] = observed / ceilings, (variances + 1e-6) / ceilings**2, ceilings
+    shares = 4 * np.sqrt(seen[1]) if predicted is None else predicted / ceilings
+    shares = np.clip(shares, 1e-9, 0.99)
+    odds, weights = shares / (1 - shares), np.ones(len(observed))
+    if predicted is not None:
+        odds = predict(seen, np.array([np.log(odds), weights]), weights, np.zeros(1))
+    start = starting_weights(4.0 if predicted is None else 0.15)
+    means, spreads = posterior(seen, odds, start, weights, 0)[:2]
+    return np.clip(means, 0, ceilings), spreads
 
 
 @float_kernel
@@ -57,11 +81,11 @@ def predict(
                 if j < terms:
                     for at in range(fitted):
                         total += features[i + 1, at] * features[j + 1, at] * weight[at]
-                    system[i, j] = system[j, i] = total + _DOUBT * (i == j)
+                    system[i, j] = system[j, i] = total + _PSEUDOCOUNT * (i == j)
                 else:
                     for at in range(fitted):
                         total += features[i + 1, at] * pull[at]
-                    system[i, j] = total + _DOUBT * (usual[i] - coefficients[i])
+                    system[i, j] = total + _PSEUDOCOUNT * (usual[i] - coefficients[i])
         for i in range(terms):  # Gauss-Jordan: LAPACK would cost an import of scipy
             for other in range(terms):
                 factor = system[other, i] / system[i, i] * (other != i)
@@ -89,33 +113,33 @@ def posterior(
 ) -> np.ndarray:
     """For the candidates from `first` on: the count's mean and variance, and the confidence's.
 
-    The bumps' weights are fitted, from `start`, to the first `len(weights)` candidates.
+    The components' weights are fitted, from `start`, to the first `len(weights)` candidates.
     """
     fitted, count = len(weights), len(odds)
-    likelihoods = np.empty((fitted, _BUMPS), np.float32)
+    likelihoods = np.empty((fitted, _COMPONENTS), np.float32)
     bands = np.zeros(count, np.int64)
     for at in range(count):
         guess = odds[at] / (1 + odds[at])
         for edge in _BANDS:
             bands[at] += guess**2 > edge**2 * (seen[1, at] - seen[2, at] * (seen[0, at] - guess))
-    bumps = np.empty((5, _BUMPS))
+    components = np.empty((5, _COMPONENTS))
     for at in range(fitted):
-        _try_bumps(seen, odds, at, bumps)
-        for bump in range(_BUMPS):
-            likelihoods[at, bump] = bumps[0, bump]
+        _try_components(seen, odds, at, components)
+        for component in range(_COMPONENTS):
+            likelihoods[at, component] = components[0, component]
     priors = _fit_weights(likelihoods, start, weights, bands)
 
     moments = np.empty((4, count - first))
     for at in range(first, count):
-        _try_bumps(seen, odds, at, bumps)
+        _try_components(seen, odds, at, components)
         total = mean = square = prefix = prefix_square = 0.0
-        for bump in range(_BUMPS):
-            chance = priors[bands[at], bump] * bumps[0, bump]
+        for component in range(_COMPONENTS):
+            chance = priors[bands[at], component] * components[0, component]
             total += chance
-            mean += chance * bumps[1, bump]
-            square += chance * (bumps[1, bump] ** 2 + bumps[2, bump])
-            prefix += chance * bumps[3, bump]
-            prefix_square += chance * (bumps[3, bump] ** 2 + bumps[4, bump])
+            mean += chance * components[1, component]
+            square += chance * (components[1, component] ** 2 + components[2, component])
+            prefix += chance * components[3, component]
+            prefix_square += chance * (components[3, component] ** 2 + components[4, component])
         mean, prefix = mean / total, max(prefix / total, 0.1)
         variance = max(square / total - mean**2, 0.0)
         confidence = mean / prefix
@@ -128,55 +152,58 @@ def posterior(
 
 
 @float_kernel
-def _try_bumps(seen: np.ndarray, odds: np.ndarray, at: int, bumps: np.ndarray) -> None:
-    """Under each bump, a Kalman update of the candidate's count and of its prefix's.
+def _try_components(seen: np.ndarray, odds: np.ndarray, at: int, components: np.ndarray) -> None:
+    """Under each component, a Kalman update of the candidate's count and of its prefix's.
 
-    Fills the rows of `bumps`: the likelihood, then the mean and variance of each count, in units
-    of the prefix's count.
+    Fills the rows of `components`: the likelihood, then the mean and variance of each count, in
+    units of the prefix's count.
     """
     observed, noise, growth = seen[0, at], seen[1, at], seen[2, at]
     slope, doubt, guess = seen[3, at], seen[4, at], odds[at]
-    for bump in range(_BUMPS):
-        own = guess * _ODDS[bump] + (bump == _BUMPS - 1)
+    for component in range(_COMPONENTS):
+        own = guess * _ODDS[component] + (component == _COMPONENTS - 1)
         confidence = own / (1 + own)
-        width = (confidence * (1 - confidence) * _WIDTHS[bump]) ** 2 * (1 + doubt)
+        width = (confidence * (1 - confidence) * _WIDTHS[component]) ** 2 * (1 + doubt)
         miss, lean = observed - confidence, (confidence - slope) * doubt
         # Counts are skewed as a Poisson's are: move the noise toward that of the supposed one.
         skewed = max(noise - growth * miss / 4, noise / 2)
         precision = 1 / ((confidence - slope) * lean + width + skewed)
         tie = confidence * lean + width
-        bumps[0, bump] = np.sqrt(skewed * precision)
-        bumps[1, bump] = confidence + tie * precision * miss
-        bumps[2, bump] = confidence**2 * doubt + width - tie**2 * precision
-        bumps[3, bump] = 1 + lean * precision * miss
-        bumps[4, bump] = doubt - lean**2 * precision
+        components[0, component] = np.sqrt(skewed * precision)
+        components[1, component] = confidence + tie * precision * miss
+        components[2, component] = confidence**2 * doubt + width - tie**2 * precision
+        components[3, component] = 1 + lean * precision * miss
+        components[4, component] = doubt - lean**2 * precision
         # Student's t on 64 degrees of freedom: all but normal, and it needs no exponential.
-        bumps[0, bump] *= (1 / (1 + miss**2 * precision / 64)) ** 32
-        bumps[0, bump] += 1e-30
+        components[0, component] *= (1 / (1 + miss**2 * precision / 64)) ** 32
+        components[0, component] += 1e-30
 
 
 @float_kernel
 def _fit_weights(
     likelihoods: np.ndarray, start: np.ndarray, weights: np.ndarray, bands: np.ndarray
 ) -> np.ndarray:
-    priors = np.empty((len(_BANDS) + 1, _BUMPS), np.float32)
+    priors = np.empty((len(_BANDS) + 1, _COMPONENTS), np.float32)
     for band in range(len(priors)):
-        for bump in range(_BUMPS):
-            priors[band, bump] = start[bump]
+        for component in range(_COMPONENTS):
+            priors[band, component] = start[component]
     for _ in range(_ROUNDS):
         claims = np.zeros_like(priors)
         for at in range(len(weights)):
             band, total = bands[at], np.float32(1e-30)
-            for bump in range(_BUMPS):
-                total += priors[band, bump] * likelihoods[at, bump]
+            for component in range(_COMPONENTS):
+                total += priors[band, component] * likelihoods[at, component]
             share = np.float32(weights[at]) / total
-            for bump in range(_BUMPS):
-                claims[band, bump] += share * likelihoods[at, bump]
+            for component in range(_COMPONENTS):
+                claims[band, component] += share * likelihoods[at, component]
         for band in range(len(priors)):
             total = np.float32(0)
-            for bump in range(_BUMPS):
-                priors[band, bump] = priors[band, bump] * claims[band, bump] + _DOUBT * start[bump]
-                total += priors[band, bump]
-            for bump in range(_BUMPS):
-                priors[band, bump] /= total
+            for component in range(_COMPONENTS):
+                priors[band, component] = (
+                    priors[band, component] * claims[band, component]
+                    + _PSEUDOCOUNT * start[component]
+                )
+                total += priors[band, component]
+            for component in range(_COMPONENTS):
+                priors[band, component] /= total
     return priors

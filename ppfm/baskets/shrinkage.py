@@ -1,12 +1,114 @@
-"""What the distorted counts say about a candidate, and what its subsets predict.
+"""The shrinkage estimator: each count drawn toward what its subsets and its peers predict."""
 
-A candidate is a *prefix* and a last item. Its *confidence* is the share of the prefix's baskets
-that truly hold that item. Its *siblings* are its other subsets, which all end in the same item.
-"""
+from collections.abc import Callable
+from itertools import pairwise
 
 import numpy as np
 
-from ppfm.baskets.shrinkage.prior import float_kernel
+from ppfm.baskets import prior
+from ppfm.baskets.candidates import refuse_past
+from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.lattice import Found
+from ppfm.baskets.prior import float_kernel
+from ppfm.baskets.reconstruction import Estimates, Estimator, closed_form_weights, unbiased
+from ppfm.kernels import kernel
+
+_SLACK = 1  # an itemset stays in the running this many standard errors below the threshold
+_PULL = 0.7  # below 1, since the highest of many supersets owes something to luck
+_START = prior.starting_weights(4.0), prior.starting_weights(0.15)  # for items; for the rest
+# The coefficients of the features where a level has too few candidates to tell, by itemset size.
+_USUAL = {2: np.array([0.0, 1.0]), 3: np.array([0.0, 0.5, 0.0, 0.0])}
+
+
+def shrinkage(
+    distortion: Distortion, baskets: int, floor: Callable[[], int], limit: int
+) -> Estimator:
+    """Posterior means and variances. A candidate that is surely below `floor()` is given 0.
+
+    The others take about 400 bytes each, so a level may have only `limit` of them.
+    """
+    p, q = distortion.p, distortion.q
+    first_estimate = unbiased(distortion)
+
+    def estimate(observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
+        size, least = subsets.shape[1], float(floor())
+        raw = first_estimate(observed, subsets, below)
+        sample = min(max(len(subsets) // 16, 200), 3000)  # so fitting costs as counting does
+        rows, weights, first = choose_rows(
+            raw.counts, raw.variances, least, least * distortion.own_variance(size), sample
+        )
+        refuse_past(limit, len(rows) - first, f"likely itemsets of size {size} to estimate")
+        prefixes = below.tallies, below.counts, below.variances
+        seen = observe(
+            rows, subsets, raw.tallies, *prefixes, closed_form_weights(size - 1, distortion), p, q
+        )
+        noise, passed_on = seen[1, first:].copy(), np.zeros(len(rows) - first)
+        if size == 1:
+            # The prior's components lie closest together where an item rises out of the noise.
+            rising = 4 * max(distortion.standard_error(baskets), 1 / baskets)
+            odds = np.full(len(rows), rising)
+        else:
+            features, shared = sibling_features(rows, subsets, below.summaries)
+            # Noise that the siblings share looks like the truth, and so is not shrunk.
+            seen[1] = np.maximum(seen[1] - shared[0], seen[1] / 5)
+            passed_on = shared[1, first:]
+            if size == 2:
+                features[2] = neighbour_lift(
+                    rows, weights, subsets, raw.tallies, below.tallies, below.counts, p + q - 1
+                )
+            odds = prior.predict(seen, features, weights, _USUAL[min(size, 3)])
+        moments = prior.posterior(seen, odds, _START[size > 1], weights, first)
+
+        (counts, variances), summaries = np.zeros((2, len(subsets))), np.empty((len(subsets), 5))
+        earlier = summaries if below.summaries is None else below.summaries
+        known = moments, noise, passed_on, below.counts, earlier, baskets
+        conclude(rows[first:], subsets, *known, counts, variances, summaries)
+        # An item in the running costs a pair with every other, and its pairs tell little of it.
+        slack = _SLACK * np.sqrt(variances) if size > 1 else None
+        return Estimates(counts, variances, raw.tallies, summaries, slack)
+
+    return estimate
+
+
+def reconcile(levels: list[Found]) -> None:
+    """Adjust the counts in place, so that none exceeds a subset's.
+
+    An itemset that comes out above a subset is evidence that the subset's estimate is too low. So
+    subsets first rise toward it, by their share of the two variances. Then itemsets are capped.
+    Estimates that disagreed are the less sure for it, so each move adds to the variance.
+    """
+    before = [level.counts.copy() for level in levels]
+    for below, level in reversed(list(pairwise(levels))):
+        _raise_subsets(level.subsets, level.counts, level.variances, below.counts, below.variances)
+    for below, level in pairwise(levels):
+        _cap(level.subsets, level.counts, below.counts)
+    for (_, _, counts, variances), earlier in zip(levels, before, strict=True):
+        assert variances is not None
+        variances += (counts - earlier) ** 2
+
+
+@kernel
+def _raise_subsets(
+    subsets: np.ndarray,
+    counts: np.ndarray,
+    variances: np.ndarray,
+    below_counts: np.ndarray,
+    below_variances: np.ndarray,
+) -> None:
+    before = below_counts.copy()
+    for row in range(len(subsets)):
+        for subset in subsets[row]:
+            share = below_variances[subset] / (below_variances[subset] + variances[row] + 1e-12)
+            pooled = before[subset] + _PULL * share * (counts[row] - before[subset])
+            below_counts[subset] = max(below_counts[subset], pooled)
+
+
+@kernel
+def _cap(subsets: np.ndarray, counts: np.ndarray, below_counts: np.ndarray) -> None:
+    for row in range(len(subsets)):
+        for subset in subsets[row]:
+            counts[row] = min(counts[row], below_counts[subset])
+
 
 _COMPANIONS = 1024  # the commonest items, through which two items can be seen to be alike
 
@@ -86,12 +188,12 @@ def observe(
 
 
 @float_kernel
-def ask_siblings(
-    rows: np.ndarray, subsets: np.ndarray, lore: np.ndarray
+def sibling_features(
+    rows: np.ndarray, subsets: np.ndarray, summaries: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Features that predict the confidence's log odds, and the two variances passed on with them.
 
-    A row of `lore` has a subset's log odds of its confidence, that confidence's variance as
+    `summaries` has each subset's log odds of its confidence, that confidence's variance as
     observed and as estimated, the log of its count, and the log odds of its last item. Feature 0,
     the siblings' mean, is the first guess.
     """
@@ -99,24 +201,24 @@ def ask_siblings(
     features, shared = np.empty((5, len(rows))), np.empty((2, len(rows)))
     for at, row in enumerate(rows):
         mean = observed = estimated = log_count = 0.0
-        highest = lore[subsets[row, 0], 0]
+        highest = summaries[subsets[row, 0], 0]
         for j in range(siblings):
             sibling = subsets[row, j]
-            highest = max(highest, lore[sibling, 0])
-            mean += lore[sibling, 0] / siblings
-            observed += lore[sibling, 1] / siblings
-            estimated += lore[sibling, 2] / siblings
-            log_count += lore[sibling, 3] / siblings
+            highest = max(highest, summaries[sibling, 0])
+            mean += summaries[sibling, 0] / siblings
+            observed += summaries[sibling, 1] / siblings
+            estimated += summaries[sibling, 2] / siblings
+            log_count += summaries[sibling, 3] / siblings
         features[0, at], features[1, at] = mean, 1.0
-        features[2, at] = mean - lore[subsets[row, 0], 4]
+        features[2, at] = mean - summaries[subsets[row, 0], 4]
         features[3, at] = highest - mean
-        features[4, at] = (log_count - lore[subsets[row, -1], 3]) * (siblings > 1)
+        features[4, at] = (log_count - summaries[subsets[row, -1], 3]) * (siblings > 1)
         shared[0, at], shared[1, at] = observed, estimated
     return features, shared
 
 
 @float_kernel
-def ask_companions(
+def neighbour_lift(
     rows: np.ndarray,
     weights: np.ndarray,
     pairs: np.ndarray,
@@ -171,18 +273,20 @@ def conclude(
     noise: np.ndarray,
     passed_on: np.ndarray,
     below_counts: np.ndarray,
-    below_lore: np.ndarray,
+    earlier: np.ndarray,
     baskets: int,
     counts: np.ndarray,
     variances: np.ndarray,
-    lore: np.ndarray,
+    summaries: np.ndarray,
 ) -> None:
     """Fill in the contenders' `rows` of the last three arrays."""
     for at, row in enumerate(rows):
         counts[row] = min(max(moments[0, at], 1e-3), baskets)
         variances[row] = moments[1, at] + passed_on[at] * below_counts[subsets[row, -1]] ** 2
         confidence = min(max(moments[2, at], 1e-9), 0.999)
-        lore[row, 0] = np.log(confidence / (1 - confidence))
-        lore[row, 1], lore[row, 2] = noise[at], moments[3, at] + passed_on[at]
-        lore[row, 3] = np.log(counts[row] + 1)
-        lore[row, 4] = below_lore[subsets[row, 0], 4] if subsets.shape[1] > 1 else lore[row, 0]
+        summaries[row, 0] = np.log(confidence / (1 - confidence))
+        summaries[row, 1], summaries[row, 2] = noise[at], moments[3, at] + passed_on[at]
+        summaries[row, 3] = np.log(counts[row] + 1)
+        summaries[row, 4] = (
+            earlier[subsets[row, 0], 4] if subsets.shape[1] > 1 else summaries[row, 0]
+        )

@@ -1,1 +1,0 @@
-"""The default estimator for distorted baskets: empirical Bayes, a level at a time."""
