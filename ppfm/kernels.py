@@ -1,5 +1,6 @@
-"""What every numba kernel shares: the decorator, bit counting and the threads."""
+"""What every numba kernel shares: the decorator and its cache, bit counting and the threads."""
 
+import hashlib
 import os
 import sys
 from collections import deque
@@ -7,17 +8,18 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
+from numbers import Number
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 from numba.extending import intrinsic
 
-from ppfm import kernel_cache
-
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+_NEWEST_KNOWN_NUMBA = (0, 68)  # a newer one keeps its own cache, since its private names may differ
 _WORTH_A_TASK = 150e3  # nanoseconds
 _LONGEST_TASK = 100e6  # Ctrl-C is noticed between tasks
 
@@ -42,8 +44,52 @@ event.register("numba:compile", _NOTICE := _Notice())
 def kernel(function: Callable[..., Any], fastmath: bool = False) -> Any:
     """Compile `function` to run without the GIL, and keep the machine code between runs."""
     compiled: Any = numba.njit(nogil=True, error_model="numpy", fastmath=fastmath)(function)
-    kernel_cache.keep(compiled, __name__)
+    with suppress(RuntimeError, OSError):  # if no folder is writable, each process compiles
+        compiled.enable_caching()
+        if numba.version_info.short <= _NEWEST_KNOWN_NUMBA:
+            _improve_cache(compiled._cache, _digest(function.__module__) + _digest(__name__))
     return compiled
+
+
+def _improve_cache(numba_cache: Any, digest: str) -> None:
+    """Make numba's cache quick to load, and safe to share between processes and versions."""
+    from numba.core.runtime import rtsys
+
+    files = numba_cache._cache_file
+    save, load = files.save, files.load
+
+    def save_labelled(key: Any, code: Any) -> None:
+        with suppress(OSError):  # on a full disk the run can still go on
+            save(key, ((key, digest), code))
+
+    def load_if_labelled(key: Any) -> Any:
+        stored = load(key)  # processes that compile at the same time may take the same file
+        return stored[1] if stored and stored[0] == (key, digest) else None
+
+    def load_without_compiler(signature: Any, context: Any) -> Any:
+        rtsys.initialize(context)  # numba would import its whole compiler: 0.3 s and 55 MB
+        with suppress(OSError):
+            return numba_cache._load_overload(signature, context)
+
+    files.save, files.load = save_labelled, load_if_labelled
+    numba_cache.load_overload = load_without_compiler
+
+
+@cache
+def _digest(module: str) -> str:
+    """A digest of a module, and of the constants and compiled functions that it has imported.
+
+    Their code ends up inside its kernels, but numba looks only at the kernel's own file.
+    """
+    names = vars(sys.modules[module])
+    digest = hashlib.sha256(Path(names["__file__"]).read_bytes())
+    for name, value in names.items():
+        if isinstance(value, Number):
+            digest.update(f"{name}={value!r}".encode())
+        elif type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+            home = value.__wrapped__.__module__
+            digest.update(b"" if home == module else _digest(home).encode())
+    return digest.hexdigest()
 
 
 def _popcount(typing_context: Any, word: Any) -> Any:
@@ -83,25 +129,26 @@ def in_threads(
     function: Callable[[Task], Result], tasks: Iterable[Task], threads: int | None = None
 ) -> list[Result]:
     """Map `function` over `tasks`, here and in other threads. An error or Ctrl-C starts no more."""
-    waiting = deque(enumerate(tasks))
-    results: list[Any] = [None] * len(waiting)
+    results: list[Any] = list(tasks)
+    numbered = iter(list(enumerate(results)))  # shared, so each task goes to one thread
     errors: list[BaseException] = []
 
     def work() -> None:
         try:
-            while task := _next_task(waiting):
-                results[task[0]] = function(task[1])
+            for place, task in numbered:
+                if errors:
+                    break
+                results[place] = function(task)
         except BaseException as error:
-            waiting.clear()
             errors.append(error)
 
     helpers = []
     try:
-        for _ in range(min(threads or cores(), len(waiting)) - 1):
+        for _ in range(min(threads or cores(), len(results)) - 1):
             helpers.append(_pool().submit(work))
         work()
     finally:
-        waiting.clear()
+        deque(numbered, maxlen=0)  # drops the tasks that have not started
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
@@ -110,13 +157,7 @@ def in_threads(
     return results
 
 
-def _next_task(waiting: deque[Task]) -> Task | None:
-    with suppress(IndexError):
-        return waiting.popleft()
-    return None
-
-
-def shares(cost: float, threads: int) -> int:
+def task_count(cost: float, threads: int) -> int:
     """Into how many tasks to cut work that would take one thread `cost` nanoseconds."""
     to_even_the_load = min(int(cost / _WORTH_A_TASK), 3 * threads) if threads > 1 else 1
     return max(to_even_the_load, 1 + int(cost / _LONGEST_TASK))

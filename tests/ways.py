@@ -4,7 +4,7 @@ from contextlib import ExitStack, contextmanager
 from unittest import mock
 
 from ppfm import kernels as compiled
-from ppfm.baskets.counters import fast, forms
+from ppfm.baskets.counters import fast
 from ppfm.baskets.counters.fast import FastCounter
 
 WAYS = ["whole", "bit rows", "records", "bit rows or whole"]
@@ -26,5 +26,5 @@ def forced(way, streaming=False):
         if way == "bit rows":
             enter(mock.patch.object(fast, "_UNTILED", 1e9))
         if streaming:
-            enter(mock.patch.multiple(forms, KEPT_WORDS=0, _PORTION_WORDS=1, _PORTION_PURCHASES=1))
+            enter(mock.patch.multiple(fast, KEPT_WORDS=0, _PORTION_WORDS=1, _PORTION_PURCHASES=1))
         yield

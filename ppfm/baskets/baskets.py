@@ -11,11 +11,10 @@ import numpy as np
 from bitarray import bitarray
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block, Granules
+from ppfm.baskets.granules import Block, Granules, Source
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.encoding import encode
 from ppfm.baskets.rows import Rows, block_rows
-from ppfm.baskets.sources import Source
 from ppfm.errors import InputError
 from ppfm.files import StrPath, refuse_overwriting
 

@@ -1,12 +1,121 @@
-"""Baskets held item by item: blocks of granules, in memory or on disk."""
+"""Baskets in blocks, and the granules of a block: for each item, a bit for each basket.
 
+`Source` is what an algorithm may ask of baskets, whether they are held as rows or as granules.
+Items are known here by their codes, which are their places in the catalogue.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Callable
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 
-from ppfm.baskets.sources import Source, starts_of, words_for
-from ppfm.kernels import kernel, popcount, trailing_zeros
+from ppfm.kernels import in_threads, kernel, popcount, trailing_zeros
+
+BLOCK_SIZE = 65_536  # baskets; a place within a block then fits 16 bits
+
+
+def words_for(baskets: int) -> int:
+    return (baskets + 63) // 64
+
+
+def starts_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of a run of lists starts, and where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=starts[1:])
+    return starts
+
+
+def split(whole: range, pieces: float) -> list[range]:
+    """`whole` in even pieces, none of them empty. Their number is rounded up.
+
+    >>> split(range(5), 1.2), split(range(2), 7)
+    ([range(0, 2), range(2, 5)], [range(0, 1), range(1, 2)])
+    """
+    count = min(max(ceil(pieces), 1), len(whole))
+    return [whole[len(whole) * at // count : len(whole) * (at + 1) // count] for at in range(count)]
+
+
+def aligned_zeros(rows: int, words: int) -> np.ndarray:
+    """Empty granules that start on a cache line, since a split vector load costs double."""
+    spare = np.zeros(rows * words + 8, np.uint64)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + rows * words].reshape(rows, words)
+
+
+class Source(ABC):
+    """`length` baskets over `width` items, in blocks of `block_size` baskets."""
+
+    on_disk = False
+
+    def __init__(self, length: int, width: int, block_size: int | None = None) -> None:
+        self.length = length
+        self.width = width
+        self.block_size = block_size or BLOCK_SIZE
+        self.blocks = range(-(-length // self.block_size))
+
+    def block_length(self, block: int) -> int:
+        return min(self.block_size, self.length - block * self.block_size)
+
+    def counts(self, threads: int | None = None) -> np.ndarray:
+        """How many baskets hold each item."""
+        total = np.zeros(self.width, np.int64)
+        for run in split(self.blocks, len(self.blocks) / 32):  # so that few counts wait in memory
+            total += sum(in_threads(self.block_counts, run, threads))
+        return total
+
+    def portion(self, blocks: range) -> "Source":
+        """The baskets of some neighbouring blocks."""
+        return self if blocks == self.blocks else _Portion(self, blocks)
+
+    def granules(self, block: int, codes: np.ndarray, multiple: int = 1) -> np.ndarray:
+        """A row of words for each code, padded to a `multiple`. Bit i is the block's basket i."""
+        words = -(-words_for(self.block_length(block)) // multiple) * multiple
+        granules = aligned_zeros(len(codes), words)
+        self._fill_granules(block, self._slots(codes), granules)
+        return granules
+
+    def holders(self, block: int, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For code i, `places[starts[i]:starts[i + 1]]` are the block's baskets that hold it."""
+        starts = starts_of(self.block_counts(block)[codes])
+        places = np.empty(starts[-1], np.uint16)
+        self._fill_holders(block, self._slots(codes), starts[:-1].copy(), places)
+        return starts, places
+
+    def _slots(self, codes: np.ndarray) -> np.ndarray:
+        slots = np.full(self.width + 1, -1, np.int32)  # the code -1 is an item that nobody holds
+        slots[codes] = np.arange(len(codes))
+        return slots
+
+    @abstractmethod
+    def block_counts(self, block: int) -> np.ndarray:
+        """How many of the block's baskets hold each item."""
+
+    @abstractmethod
+    def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None: ...
+
+    @abstractmethod
+    def _fill_holders(
+        self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
+    ) -> None: ...
+
+
+class _Portion(Source):
+    def __init__(self, whole: Source, blocks: range) -> None:
+        super().__init__(sum(map(whole.block_length, blocks)), whole.width, whole.block_size)
+        self.whole, self.first, self.on_disk = whole, blocks.start, whole.on_disk
+
+    def block_counts(self, block: int) -> np.ndarray:
+        return self.whole.block_counts(self.first + block)
+
+    def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
+        self.whole._fill_granules(self.first + block, slots, granules)
+
+    def _fill_holders(
+        self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
+    ) -> None:
+        self.whole._fill_holders(self.first + block, slots, cursors, places)
 
 
 class Block(NamedTuple):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ppfm.baskets.sources import starts_of
+from ppfm.baskets.granules import starts_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -10,11 +10,11 @@ from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.candidates import refuse_past, single_items
 from ppfm.baskets.counters.choice import make_counter
 from ppfm.baskets.counters.counter import Counter
-from ppfm.baskets.goals import Goal, choose_goal, lowest_usable
 from ppfm.baskets.itemsets import Effort, Itemsets
 from ppfm.baskets.lattice import Found, Lattice
 from ppfm.baskets.reconstruction import Estimates, Estimator
 from ppfm.baskets.shrinkage import reconcile, shrinkage
+from ppfm.baskets.thresholds import Cutoff, choose_cutoff, lowest_usable
 from ppfm.errors import InputError, one_of, whole_number
 
 MAX_ITEMSETS = 20_000_000
@@ -45,7 +45,7 @@ def mine(
     started = time.perf_counter()
     baskets = Baskets(baskets)
     noise = baskets.distortion
-    goal = choose_goal(len(baskets), min_support, min_count, top, lowest_usable(baskets))
+    cutoff = choose_cutoff(len(baskets), min_support, min_count, top, lowest_usable(baskets))
     for name, value in {"The maximum size": max_size, "threads": threads}.items():
         if value is not None:
             whole_number(value, name)
@@ -60,7 +60,7 @@ def mine(
     estimate: Estimator = reconstruction.exact
     if noise:
         estimate = (
-            shrinkage(noise, len(baskets), goal.floor, max(max_itemsets, MAX_ITEMSETS) // 4)
+            shrinkage(noise, len(baskets), cutoff.floor, max(max_itemsets, MAX_ITEMSETS) // 4)
             if shrinks
             else reconstruction.unbiased(noise)
         )
@@ -72,11 +72,11 @@ def mine(
         client=client,
         max_candidates=5 * max_itemsets // 2,
     )
-    codes, levels, candidates = _level_wise(counter, estimate, goal, max_size, max_itemsets)
+    codes, levels, candidates = level_wise(counter, estimate, cutoff, max_size, max_itemsets)
     if shrinks:
         reconcile(levels)
     lattice = Lattice(baskets.items, codes, tuple(levels))
-    chosen, cut = goal.choose(lattice, settled=not shrinks)
+    chosen, cut = cutoff.choose(lattice, settled=not shrinks)
     seconds, reads = time.perf_counter() - started, counter.reads(len(levels))
     effort = Effort(seconds, counter.conversion_seconds, tuple(candidates), reads)
     return Itemsets(
@@ -84,14 +84,22 @@ def mine(
     )
 
 
-def _level_wise(
-    counter: Counter, estimate: Estimator, goal: Goal, max_size: int | None, max_itemsets: int
+def level_wise(
+    counter: Counter,
+    estimate: Estimator,
+    cutoff: Cutoff,
+    max_size: int | None = None,
+    max_itemsets: int = MAX_ITEMSETS,
 ) -> tuple[np.ndarray, list[Found], list[int]]:
-    """The frequent items' codes by rank, the itemsets of each size, and the candidates counted."""
+    """Count, estimate and keep the itemsets of each size in turn, as Apriori does.
+
+    Returns the frequent items' codes by rank, the itemsets of each size, and how many candidates of
+    each size were counted.
+    """
     observed = counter.count_items()
     empty_set = Estimates.of_empty_set(counter.source.length)
     estimates = estimate(observed, single_items(len(observed)).subsets, empty_set)
-    codes = goal.keep(estimates.counts)
+    codes = cutoff.keep(estimates.counts)
     # Rarest first: prefixes are then rare, which makes every counter's work smaller.
     codes = codes[np.argsort(observed[codes], kind="stable")]
     level, estimates = single_items(len(codes)), estimates.take(codes)
@@ -101,12 +109,12 @@ def _level_wise(
         levels.append(Found(level.ranks, level.subsets, estimates.counts, estimates.variances))
         if len(level.ranks) < 2 or len(levels) == max_size:
             break
-        candidates, observed = counter.extend(level, goal.floor())
+        candidates, observed = counter.extend(level, cutoff.floor())
         if not len(candidates):
             break
         counted.append(len(candidates))
         estimates = estimate(observed, candidates.subsets, estimates)
-        kept = goal.keep(estimates.counts, estimates.slack)
+        kept = cutoff.keep(estimates.counts, estimates.slack)
         total = len(kept) + sum(len(each.counts) for each in levels)
         refuse_past(max_itemsets, total, "frequent itemsets")
         level = candidates.select(kept)

@@ -10,14 +10,13 @@ import pandas as pd
 
 from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.goals import check_support
 from ppfm.baskets.planner import samples
 from ppfm.baskets.planner.forecast import Forecast
 from ppfm.baskets.planner.plans import LONG, Plan
 from ppfm.baskets.privacy import found_again, mask_privacy
 from ppfm.baskets.releases.shuffling import take
 from ppfm.baskets.rows import Rows
-from ppfm.errors import InputError, Seed, random_source, whole_number
+from ppfm.errors import InputError, Seed, random_source, share, whole_number
 
 Numbers = float | Sequence[float] | None
 
@@ -48,7 +47,7 @@ def plan(
     Without baskets, give `n_baskets`, `n_items` and `mean_size`. With them, `n_baskets` plans for
     another number of such baskets. `p` and `q`, or `item_epsilon`, may each be a list.
     """
-    check_support(min_support)
+    share(min_support, "The minimum support", zero=False)
     if not _is_number(max_error) or not 0 < max_error < 1:
         raise InputError(
             f"The wanted error is {max_error!r}. Give a share between 0 and 1, such as 0.1 for 10%."

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.granules import starts_of
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.rows import Rows
-from ppfm.baskets.sources import starts_of
 from ppfm.errors import InputError, random_source, whole_number
 from ppfm.kernels import kernel
 

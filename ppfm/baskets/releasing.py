@@ -11,11 +11,10 @@ import numpy as np
 from ppfm.baskets import responses
 from ppfm.baskets.baskets import Baskets, write_store
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block, Granules
+from ppfm.baskets.granules import Block, Granules, words_for
 from ppfm.baskets.releases import catalogue
 from ppfm.baskets.releases.noise import random_words, randomise
 from ppfm.baskets.releases.shuffling import shuffled
-from ppfm.baskets.sources import words_for
 from ppfm.baskets.store import Store, is_store
 from ppfm.baskets.writing import free_bytes, progress, written
 from ppfm.errors import InputError

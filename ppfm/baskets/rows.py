@@ -1,9 +1,12 @@
 """Baskets held one after another, so that memory follows the purchases."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from ppfm.baskets.sources import Source, starts_of
-from ppfm.kernels import kernel
+from ppfm.baskets.candidates import rank_type
+from ppfm.baskets.granules import Source, starts_of
+from ppfm.kernels import in_threads, kernel
 
 
 class Rows(Source):
@@ -58,6 +61,31 @@ def block_rows(source: Source, block: int) -> tuple[np.ndarray, np.ndarray]:
     return starts, codes
 
 
+class Records(NamedTuple):
+    """Baskets as sorted lists of ranks, for counting basket by basket."""
+
+    ranks: np.ndarray  # basket after basket, each ended by a rank one past the highest
+    mention_starts: np.ndarray  # for each rank, into `mentions`
+    mentions: np.ndarray  # where in `ranks` it stands
+    ends: np.ndarray  # where in `ranks` the next basket starts
+
+
+def ranked_records(source: Source, codes: np.ndarray, threads: int) -> Records:
+    holders = in_threads(lambda block: source.holders(block, codes), source.blocks, threads)
+    mention_starts = sum((starts for starts, _ in holders), np.zeros(len(codes) + 1, np.int64))
+    size = int(mention_starts[-1]) + source.length
+    ranks: np.ndarray = np.empty(size, rank_type(len(codes)))
+    mentions = np.empty(mention_starts[-1], np.uint32 if size < 2**32 else np.uint64)
+    ends = np.zeros(source.length, mentions.dtype)
+    tasks, first_mentions, first = [], mention_starts[:-1], 0
+    for block, (starts, places) in enumerate(holders):
+        cursors = ends[block * source.block_size :][: source.block_size]
+        tasks.append((starts, places, first, first_mentions, cursors, ranks, mentions))
+        first_mentions, first = first_mentions + np.diff(starts), first + len(places) + len(cursors)
+    in_threads(lambda task: _deal(*task), tasks, threads)
+    return Records(ranks, mention_starts, mentions, ends + 1)
+
+
 @kernel
 def _recode(starts: np.ndarray, codes: np.ndarray, recode: np.ndarray, seen_in: np.ndarray) -> None:
     kept = 0
@@ -109,3 +137,32 @@ def _transpose(
             if slot >= 0:
                 out[np.uint64(cursors[slot])] = row
                 cursors[slot] += 1
+
+
+@kernel
+def _deal(
+    starts: np.ndarray,
+    places: np.ndarray,
+    start: np.int64,
+    first_mentions: np.ndarray,
+    cursors: np.ndarray,
+    ranks: np.ndarray,
+    mentions: np.ndarray,
+) -> None:
+    """Deal the ranks out in order to the baskets that hold them, which sorts each basket."""
+    width = len(starts) - 1
+    for place in places:
+        cursors[place] += 1
+    for basket in range(len(cursors)):
+        end = start + np.int64(cursors[basket])
+        cursors[basket] = start
+        ranks[end] = width
+        start = end + 1
+    for rank in range(width):
+        mention = np.uint64(first_mentions[rank])
+        for at in range(np.uint64(starts[rank]), np.uint64(starts[rank + 1])):
+            cursor = cursors[places[at]]
+            ranks[cursor] = rank
+            mentions[mention] = cursor
+            cursors[places[at]] = cursor + np.uint32(1)
+            mention += np.uint64(1)

@@ -14,8 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block
-from ppfm.baskets.sources import words_for
+from ppfm.baskets.granules import Block, words_for
 from ppfm.baskets.writing import progress, written
 from ppfm.errors import InputError
 from ppfm.files import StrPath

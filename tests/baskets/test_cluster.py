@@ -10,9 +10,9 @@ import psutil
 import pytest
 
 import ppfm
-from ppfm.baskets import sources
+from ppfm.baskets import granules
 from ppfm.baskets.counters import cluster as counting
-from ppfm.baskets.counters import forms
+from ppfm.baskets.counters import fast
 from ppfm_studies.benchmark.scaling import local_cluster
 
 pytest.importorskip("distributed")
@@ -27,7 +27,7 @@ def client():
 
 @pytest.fixture(scope="module")
 def plain():
-    with mock.patch.object(sources, "BLOCK_SIZE", 1024):
+    with mock.patch.object(granules, "BLOCK_SIZE", 1024):
         return ppfm.quest("T8I4D9001N60", patterns=40)
 
 
@@ -63,10 +63,10 @@ def test_a_store_gives_the_same_estimates(client, noisy, estimator):
 
 @pytest.mark.parametrize("purchases", [2**26, 5000])
 def test_a_wide_catalogue_gives_the_same_pairs(client, purchases):
-    with mock.patch.object(sources, "BLOCK_SIZE", 256):
+    with mock.patch.object(granules, "BLOCK_SIZE", 256):
         wide = ppfm.quest("T6I3D2KN20K", patterns=2000)
     expected = ppfm.mine(wide, min_count=4, max_size=3).supports()
-    with mock.patch.object(forms, "_PORTION_PURCHASES", purchases):
+    with mock.patch.object(fast, "_PORTION_PURCHASES", purchases):
         found = ppfm.mine(wide, min_count=4, max_size=3, client=client)
     assert found.effort.candidates[1] < 10**5  # not every pair
     assert found.supports() == expected

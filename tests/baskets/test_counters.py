@@ -16,13 +16,13 @@ from ways import WAYS, forced
 import ppfm
 from ppfm import kernels as compiled
 from ppfm.baskets import candidates as levels
-from ppfm.baskets import sources
+from ppfm.baskets import granules
 from ppfm.baskets.counters import fast_kernels
 from ppfm.baskets.counters.fast import FastCounter
 
 
 def of_matrix(matrix, block_size):
-    with mock.patch.object(sources, "BLOCK_SIZE", block_size):
+    with mock.patch.object(granules, "BLOCK_SIZE", block_size):
         return ppfm.Baskets(sparse.csr_matrix(matrix))
 
 
@@ -88,7 +88,7 @@ def test_pairs_of_a_wide_catalogue_whether_bunched_or_spread(streaming):
     for at in (0, 200, 400):
         rows[at] = [*rows[at], 5001, 5002]  # one in each of three
     pairs = Counter(frozenset(pair) for row in rows for pair in combinations(row, 2))
-    with mock.patch.object(sources, "BLOCK_SIZE", 64), forced("records", streaming):
+    with mock.patch.object(granules, "BLOCK_SIZE", 64), forced("records", streaming):
         found = ppfm.mine(rows, min_count=3, max_size=2).supports()
     expected = {pair: count / len(rows) for pair, count in pairs.items() if count >= 3}
     assert {each: found[each] for each in found if len(each) == 2} == expected

@@ -17,7 +17,7 @@ import pytest
 
 import ppfm
 from ppfm import files
-from ppfm.baskets import sources
+from ppfm.baskets import granules
 from ppfm.baskets.reading import purchases, spool
 
 SHOP = [("crème", "whole milk"), ("007", "NA"), ("whole milk",)]
@@ -161,7 +161,7 @@ def test_chunks_may_end_anywhere(read, monkeypatch, size, end):
 def small_memory(monkeypatch):
     monkeypatch.setattr(files, "CHUNK_BYTES", 2**13)
     monkeypatch.setattr(spool, "MAX_BYTES_IN_MEMORY", 2**14)
-    monkeypatch.setattr(sources, "BLOCK_SIZE", 1024)
+    monkeypatch.setattr(granules, "BLOCK_SIZE", 1024)
 
 
 def test_baskets_on_disk_are_the_same_baskets(read, small_memory, tmp_path):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from ways import WAYS, forced
 
 import ppfm
-from ppfm.baskets import sources
+from ppfm.baskets import granules
 from ppfm.baskets.counters import emask as hash_tree
 from ppfm_studies import published
 
@@ -25,7 +25,7 @@ def some_rows(draw):
 
 
 def in_small_blocks(rows, distortion=None):
-    with mock.patch.object(sources, "BLOCK_SIZE", 64):
+    with mock.patch.object(granules, "BLOCK_SIZE", 64):
         return ppfm.Baskets(rows, distortion)
 
 

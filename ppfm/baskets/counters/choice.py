@@ -8,7 +8,7 @@ from ppfm.baskets.counters.counter import Counter
 from ppfm.baskets.counters.emask import HashTreeCounter
 from ppfm.baskets.counters.fast import FastCounter
 from ppfm.baskets.counters.mask import PartialMatchCounter
-from ppfm.baskets.sources import Source
+from ppfm.baskets.granules import Source
 from ppfm.errors import InputError, one_of
 
 COUNTERS: dict[str, type[Counter]] = {

@@ -14,8 +14,7 @@ import numpy as np
 
 from ppfm.baskets.candidates import Candidates
 from ppfm.baskets.counters.fast import FastCounter
-from ppfm.baskets.granules import Block, Granules
-from ppfm.baskets.sources import Source, split
+from ppfm.baskets.granules import Block, Granules, Source, split
 from ppfm.errors import InputError
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
@@ -80,7 +79,7 @@ class ClusterCounter(FastCounter):
         return self._add(partial(_count, self._recipe(), bare), len(candidates))
 
     def pairs_by_portion(self, floor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return self._map(partial(_pairs, self._recipe(), floor), self.forms.record_portions)
+        return self._map(partial(_pairs, self._recipe(), floor), self.conversions.record_portions)
 
     def _recipe(self) -> "_Recipe":
         return _Recipe(self.codes, self.item_counts, self.source.length, self.max_candidates)

@@ -9,9 +9,8 @@ from functools import cached_property
 import numpy as np
 
 from ppfm.baskets.candidates import MAX_CANDIDATES, Candidates, Level, join
-from ppfm.baskets.counters.records import ranked_records
-from ppfm.baskets.rows import Rows
-from ppfm.baskets.sources import Source
+from ppfm.baskets.granules import Source
+from ppfm.baskets.rows import Rows, ranked_records
 
 _RUN = 512  # baskets
 

@@ -16,15 +16,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from ppfm.baskets.candidates import MAX_CANDIDATES, Candidates, Level, join, refuse_past
+from ppfm.baskets.candidates import (
+    MAX_CANDIDATES,
+    Candidates,
+    Level,
+    infer_or_count,
+    join,
+    refuse_past,
+)
 from ppfm.baskets.counters import fast_kernels as kernels
-from ppfm.baskets.counters import forms
 from ppfm.baskets.counters.counter import Counter
 from ppfm.baskets.counters.fast_kernels import BAND
-from ppfm.baskets.counters.inference import infer_or_count
-from ppfm.baskets.counters.records import pairs_in
-from ppfm.baskets.sources import Source, starts_of, words_for
-from ppfm.kernels import cores, in_threads, shares
+from ppfm.baskets.counters.simd import LANES
+from ppfm.baskets.granules import Source, aligned_zeros, split, starts_of, words_for
+from ppfm.baskets.rows import Records, ranked_records
+from ppfm.kernels import cores, in_threads, task_count
 
 # Rough costs in nanoseconds. They choose the method, and never change a count.
 _IS_WIDE = get_host_cpu_features().get("avx512vpopcntdq")
@@ -39,6 +45,10 @@ _MENTION = 12.0  # visiting a record for one of its items
 _STEP = 1.3  # visiting a later item of that record
 _INFERENCE = 4.0  # trying to infer a candidate's count
 _CONVERSION = 8.0  # of one purchase into records
+
+KEPT_WORDS = 2**22  # of granules: 32 MiB
+_PORTION_WORDS = 2**19  # of granules, for each thread
+_PORTION_PURCHASES = 2**26  # as records, which take 6 to 8 bytes each
 
 
 class Way(NamedTuple):
@@ -64,12 +74,14 @@ class FastCounter(Counter):
     ) -> None:
         super().__init__(source, is_plain, threads, max_candidates)
         self.threads = threads or cores()
-        self.kept_words = forms.KEPT_WORDS
+        self.kept_words = KEPT_WORDS
 
     def focus(self, codes: np.ndarray, counts: np.ndarray) -> None:
         super().focus(codes, counts)
         self._purchases = float(counts.sum())
-        self.forms = forms.Forms(self.source, codes, self._purchases, self.threads, self.kept_words)
+        self.conversions = Conversions(
+            self.source, codes, self._purchases, self.threads, self.kept_words
+        )
         later = (self._purchases - np.cumsum(counts)) / self.source.length
         self._scan_costs = counts * (_MENTION + _STEP * later)
 
@@ -95,7 +107,7 @@ class FastCounter(Counter):
         groups = np.searchsorted(candidates.prefixes[:, 0], ranks)
         lists = candidates.prefixes, candidates.starts, candidates.last, groups
         sizes = np.diff(candidates.starts[groups])
-        self.forms.serve(candidates)
+        self.conversions.serve(candidates)
         ands = sizes + np.minimum(np.diff(groups), 2 * sizes)  # the prefixes need some too
         way = min(self._ways(ands, are_pairs=candidates.size == 2), key=Way.total)
 
@@ -110,7 +122,7 @@ class FastCounter(Counter):
 
     def _ways(self, ands: np.ndarray, are_pairs: bool) -> list[Way]:
         """The three ways to count, given how many granules each first item has to AND."""
-        held, counts = self.forms, self.item_counts
+        held, counts = self.conversions, self.item_counts
         blocks, words = len(self.source.blocks), words_for(self.source.length)
         whole = ands * (_WORD * words + _AND * blocks)
         projected = ands * (counts * (_WORD / 64) + _AND * blocks)
@@ -146,7 +158,7 @@ class FastCounter(Counter):
         self, work: Callable[[int, int], Any], groups: np.ndarray, costs: np.ndarray
     ) -> list:
         """Call `work(low, high)` on spans of rows that cost alike, given each group's cost."""
-        tasks = shares(total := costs.sum(), self.threads)
+        tasks = task_count(total := costs.sum(), self.threads)
         cuts = []
         if tasks > 1:
             marks = np.arange(1, tasks) * (total / tasks)
@@ -173,23 +185,23 @@ class FastCounter(Counter):
         starts = starts_of(np.bincount(first, minlength=width))
         subsets = np.column_stack([last, first]).astype(np.int32)
         candidates = Candidates(level.ranks, starts, last.astype(np.int32), subsets)
-        is_counted = len(self.forms.record_portions) == 1
+        is_counted = len(self.conversions.record_portions) == 1
         return candidates, counts if is_counted else self.count(candidates)
 
     def pairs_by_portion(self, floor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        for blocks in self.forms.record_portions:
+        for blocks in self.conversions.record_portions:
             yield self.pairs_of(blocks, floor, self.source.length)
 
     def pairs_of(self, blocks: range, floor: int, per: int) -> tuple[np.ndarray, np.ndarray]:
         """Pairs (first × width + later) with a support of `floor` / `per` there, and counts."""
         floor = -(-floor * self.source.portion(blocks).length // per)
-        [(ranks, mention_starts, mentions)] = self._convert(self.forms.records, blocks)
+        [(ranks, mention_starts, mentions)] = self._convert(self.conversions.records, blocks)
         width = len(self.codes)
         found: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
         sizes = [0]
 
         def work(low: int, high: int) -> None:
-            for pairs in pairs_in(ranks, mention_starts, mentions, range(low, high), floor):
+            for pairs in kernels.pairs_in(ranks, mention_starts, mentions, range(low, high), floor):
                 found.append(pairs)
                 sizes.append(len(pairs))
                 refuse_past(self.max_candidates, sum(sizes), "candidates of size 2")
@@ -199,3 +211,65 @@ class FastCounter(Counter):
         keys, counts = np.concatenate(found).T
         order = np.argsort(keys)
         return keys[order], counts[order]
+
+
+class Conversions:
+    """`granules`, `bit_rows` and `records` each list the first arguments for calls of a kernel."""
+
+    def __init__(
+        self, source: Source, codes: np.ndarray, purchases: float, threads: int, kept_words: int
+    ) -> None:
+        self.source, self.codes, self.threads, self.kept_words = source, codes, threads, kept_words
+        self.record_portions = split(
+            source.blocks, (purchases + source.length) / _PORTION_PURCHASES
+        )
+        self.kept_records: Records | None = None
+        self._start_granules(np.ones(len(codes), np.bool_))
+
+    def serve(self, candidates: Candidates) -> None:
+        """From now on make granules for the items of `candidates`, unless they are kept."""
+        if not (self.kept_granules and self.slots == len(self.codes)):
+            in_use = candidates.items_in_use(len(self.codes))
+            if not self.kept_granules or (in_use > self._in_use).any():
+                self._start_granules(in_use)
+
+    def _start_granules(self, in_use: np.ndarray) -> None:
+        self._in_use, self.slots = in_use, int(in_use.sum())
+        self.slot_of = (self.slots - np.cumsum(in_use)).astype(np.uint32)  # the commonest first
+        self._words = self.slots * words_for(self.source.length)
+        is_small = 2 * self._words <= self.kept_words  # its bit rows can then be kept too
+        portions = 1 if is_small else self._words / _PORTION_WORDS / self.threads
+        self.granule_portions = split(self.source.blocks, portions)
+        self.kept_granules: dict[range, list[tuple]] = {}
+        self.kept_bit_rows: list[tuple] = []
+
+    def granules(self, blocks: range) -> list[tuple]:
+        if blocks in self.kept_granules:
+            return self.kept_granules[blocks]
+        codes = self.codes[self._in_use][::-1]
+        made = in_threads(
+            lambda at: (self.source.granules(at, codes, LANES), self.slot_of), blocks, self.threads
+        )
+        if self._words <= self.kept_words:
+            self.kept_granules[blocks] = made
+        return made
+
+    def bit_rows(self, blocks: range) -> list[tuple]:
+        made = self.kept_bit_rows or in_threads(_with_bit_rows, self.granules(blocks), self.threads)
+        if blocks == self.source.blocks:
+            self.kept_bit_rows = made
+        return made
+
+    def records(self, blocks: range) -> list[tuple]:
+        portion = self.source.portion(blocks)
+        made = self.kept_records or ranked_records(portion, self.codes, self.threads)
+        if blocks == self.source.blocks:
+            self.kept_records = made
+        return [made[:3]]
+
+
+def _with_bit_rows(form: tuple) -> tuple:
+    slots, words = form[0].shape
+    bit_rows = aligned_zeros(-(-slots // BAND) * BAND, words).ravel()
+    kernels.turn(form[0], bit_rows)
+    return *form, bit_rows

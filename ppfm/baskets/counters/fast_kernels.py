@@ -4,9 +4,11 @@ Each adds to `counts` for the extensions of the prefixes `low` to `high`. `lists
 candidates' prefixes, starts and last items, and the first prefix that starts with each rank.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 
-from ppfm.baskets.counters.vectors import LANES, count_and, store_and, transpose
+from ppfm.baskets.counters.simd import LANES, count_and, store_and, transpose
 from ppfm.kernels import kernel, popcount, trailing_zeros
 
 BAND = 64 * LANES  # items whose bits, for one basket, fill a vector
@@ -253,3 +255,56 @@ def _project(
             tile[np.uint64(band * BAND) + word] = 0
         if baskets > 0:
             transpose(tile, band * BAND)
+
+
+def pairs_in(
+    ranks: np.ndarray, mention_starts: np.ndarray, mentions: np.ndarray, firsts: range, floor: int
+) -> Iterator[np.ndarray]:
+    """Batches of rows (first rank × width + later rank, count), for pairs that reach `floor`."""
+    tally = np.zeros(len(mention_starts) - 1, np.uint32)
+    room, low = np.empty((len(tally) + 2**16, 2), np.int64), firsts.start
+    while low < firsts.stop:
+        low, used = _tally_pairs(
+            ranks, mention_starts, mentions, low, firsts.stop, floor, tally, room
+        )
+        yield room[:used].copy()
+
+
+@kernel
+def _tally_pairs(
+    ranks: np.ndarray,
+    mention_starts: np.ndarray,
+    mentions: np.ndarray,
+    low: int,
+    high: int,
+    floor: int,
+    tally: np.ndarray,
+    pairs: np.ndarray,
+) -> tuple[int, int]:
+    """List pairs while there is room. Return the next first rank, and how many were listed."""
+    end_mark, one, used = len(tally), np.uint64(1), 0
+    while low < high and used + end_mark <= len(pairs):
+        own, listed = mentions[mention_starts[low] : mention_starts[low + 1]], used
+        for mention in own:
+            cursor = mention + one
+            while ranks[cursor] != end_mark:
+                rank = ranks[cursor]
+                tally[rank] = count = tally[rank] + np.uint32(1)
+                if count == floor:
+                    pairs[used, 0] = rank
+                    used += 1
+                cursor += one
+        for at in range(listed, used):
+            pairs[at, 1] = tally[pairs[at, 0]]
+            pairs[at, 0] += low * end_mark
+        if end_mark - low < 256 * len(own):
+            for rank in range(np.uint64(low), np.uint64(end_mark)):
+                tally[rank] = 0
+        else:  # of a wide catalogue, clear only what was touched
+            for mention in own:
+                cursor = mention + one
+                while ranks[cursor] != end_mark:
+                    tally[ranks[cursor]] = 0
+                    cursor += one
+        low += 1
+    return low, used

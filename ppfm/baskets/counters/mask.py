@@ -4,7 +4,7 @@ import numpy as np
 
 from ppfm.baskets.candidates import Candidates
 from ppfm.baskets.counters.counter import Counter
-from ppfm.baskets.sources import starts_of
+from ppfm.baskets.granules import starts_of
 from ppfm.kernels import kernel
 
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.granules import starts_of
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.releases.shuffling import joined, take
 from ppfm.baskets.rows import Rows, block_rows
-from ppfm.baskets.sources import starts_of
 
 _MOST_BLOCKS = 32
 _MOST_PURCHASES = 20_000_000

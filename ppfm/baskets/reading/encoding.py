@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
+from ppfm.baskets.granules import starts_of
 from ppfm.baskets.reading.hints import Hints
 from ppfm.baskets.rows import Rows
-from ppfm.baskets.sources import starts_of
 from ppfm.errors import InputError
 
 Encoded = tuple[tuple[Hashable, ...], Rows]

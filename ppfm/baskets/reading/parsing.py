@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ppfm.baskets.granules import starts_of
 from ppfm.baskets.reading.cells import BLANK, SKIPPED, Cells
 from ppfm.baskets.reading.encoding import factorise
 from ppfm.baskets.reading.heads import Plan
 from ppfm.baskets.reading.hints import option, quantity
 from ppfm.baskets.reading.spelling import tidy_all
-from ppfm.baskets.sources import starts_of
 from ppfm.dialects import split_list
 from ppfm.errors import InputError
 

@@ -11,6 +11,7 @@ from typing import Any
 
 from ppfm.baskets.baskets import Baskets, open_store
 from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.granules import Source
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading import text
 from ppfm.baskets.reading.encoding import (
@@ -22,7 +23,6 @@ from ppfm.baskets.reading.encoding import (
 )
 from ppfm.baskets.reading.hints import Column, Hints
 from ppfm.baskets.reading.spelling import merge_letter_case, tidy, whole_numbers
-from ppfm.baskets.sources import Source
 from ppfm.errors import InputError
 from ppfm.files import StrPath, open_bytes, read_text, read_whole, text_chunks
 from ppfm.sheets import is_workbook, sheet_as_csv

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from ppfm.baskets.granules import Source
 from ppfm.baskets.rows import Rows
-from ppfm.baskets.sources import Source
 from ppfm.errors import InputError
 
 MAX_BYTES_IN_MEMORY = 2**28

@@ -8,6 +8,7 @@ from itertools import chain, compress, islice
 
 import numpy as np
 
+from ppfm.baskets.granules import Source
 from ppfm.baskets.reading import layouts, parsing
 from ppfm.baskets.reading.cells import Cells, Splitter
 from ppfm.baskets.reading.encoding import catalogue_of, distinct
@@ -16,7 +17,6 @@ from ppfm.baskets.reading.hints import KNOWN_NAMES, TOTALS, Hints, is_word, opti
 from ppfm.baskets.reading.purchases import purchases_in_rows
 from ppfm.baskets.reading.spelling import merge_letter_case, tidy, tidy_all, whole_numbers
 from ppfm.baskets.reading.spool import Spool
-from ppfm.baskets.sources import Source
 from ppfm.dialects import SEPARATORS, SPACE, Sample, find_separator, split_lines
 from ppfm.errors import InputError
 

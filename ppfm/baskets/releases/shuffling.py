@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ppfm.baskets.granules import Source, starts_of
 from ppfm.baskets.releases.noise import RandomWords
 from ppfm.baskets.rows import Rows, block_rows
-from ppfm.baskets.sources import Source, starts_of
 from ppfm.kernels import in_threads, kernel
 
 _PURCHASES_A_RUN = 2**24

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ppfm
-from ppfm.baskets import sources
+from ppfm.baskets import granules
 from ppfm.baskets.accuracy import errors
 from ppfm.baskets.planner import samples
 from ppfm.baskets.planner.forecast import Forecast
@@ -95,7 +95,7 @@ def test_made_up_baskets_have_the_mean_size_asked_for(width, size):
 
 
 def test_a_sample_comes_from_all_over(monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_SIZE", 64)
+    monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
     sampled = samples.sample(ppfm.Baskets([["a"]] * 4800 + [["b"]] * 1600), 800, random())
     assert sampled.counts().tolist() == pytest.approx([600, 200], rel=0.1)
 

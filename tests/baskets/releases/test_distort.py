@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import ppfm
-from ppfm.baskets import reconstruction, sources
+from ppfm.baskets import granules, reconstruction
 from ppfm.baskets import releasing as distort
 from ppfm.baskets.accuracy import errors
 from ppfm.baskets.privacy import mask_privacy
@@ -151,7 +151,7 @@ def places(noisy):
 
 
 def test_rows_are_shuffled_across_all_blocks_in_memory(no_noise, monkeypatch):
-    monkeypatch.setattr(sources, "BLOCK_SIZE", 64)
+    monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
     order = places(ppfm.distort(numbered(4000), p=1, q=0.999, seed=0))
     assert sorted(order) == list(range(4000))
     assert abs(stats.spearmanr(order, range(4000)).statistic) < 0.06
@@ -161,7 +161,7 @@ def test_rows_are_shuffled_across_all_blocks_in_memory(no_noise, monkeypatch):
 def test_streamed_rows_are_shuffled_in_runs_and_the_last_is_not_left_alone(
     count, no_noise, monkeypatch, tmp_path
 ):
-    monkeypatch.setattr(sources, "BLOCK_SIZE", 64)
+    monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
     numbered(count).save(tmp_path / "x.ppfm")
     stored = ppfm.read_baskets(tmp_path / "x.ppfm")
     noisy = (ppfm.distort(stored, p=1, q=0.999, items=range(12), seed=s) for s in range(5))

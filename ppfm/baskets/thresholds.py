@@ -1,18 +1,17 @@
-"""Which itemsets a run is after, and how low the data lets it go."""
+"""Which itemsets count as frequent, and the lowest threshold that the data allows."""
 
 import math
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
 from functools import cached_property
 from itertools import count
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.lattice import Lattice
-from ppfm.errors import InputError, whole_number
+from ppfm.errors import InputError, share, whole_number
 
 
 class Lowest(NamedTuple):
@@ -97,21 +96,21 @@ class Top:
         return self.best[-1] if len(self.best) == self.limit else 0
 
 
-Goal = Threshold | Top
+Cutoff = Threshold | Top
 
 
-def choose_goal(
+def choose_cutoff(
     baskets: int, min_support: float | None, min_count: int | None, top: int | None, lowest: Lowest
-) -> Goal:
-    if sum(goal is not None for goal in (min_support, min_count, top)) != 1:
+) -> Cutoff:
+    if sum(cutoff is not None for cutoff in (min_support, min_count, top)) != 1:
         raise InputError("Give exactly one of the minimum support, the minimum count and top.")
     if top is not None:
         return Top(whole_number(top, "top"), lowest)
     if min_count is not None:
-        goal = Threshold(min(whole_number(min_count, "The minimum count"), 2**53))
+        cutoff = Threshold(min(whole_number(min_count, "The minimum count"), 2**53))
     else:
-        goal = Threshold(check_support(min_support), baskets)
-    if goal.least < lowest.least / goal.per:
+        cutoff = Threshold(share(min_support, "The minimum support", zero=False), baskets)
+    if cutoff.least < lowest.least / cutoff.per:
         if lowest.least > baskets:
             raise InputError(f"No support can be mined: {lowest.reason}. Collect more baskets.")
         support = Context(3, ROUND_CEILING).create_decimal(repr(lowest.least / baskets))
@@ -119,13 +118,4 @@ def choose_goal(
             f"The threshold is too low for these baskets: {lowest.reason}. The lowest usable "
             f"support is {support:f}, or a count of {math.ceil(lowest.least):,}."
         )
-    return goal
-
-
-def check_support(support: object) -> float:
-    if isinstance(support, bool) or not isinstance(support, Real) or not 0 < float(support) <= 1:
-        raise InputError(
-            f"The minimum support is {support!r}. Give a share above 0 and at most 1, such as "
-            "0.01 for 1%, or give a minimum count."
-        )
-    return float(support)
+    return cutoff
