@@ -8,11 +8,11 @@ from scipy import sparse
 from scipy.spatial.distance import jensenshannon
 
 from ppfm.errors import Seed, random_source
-from ppfm.tagging.attacks.identification import top_k_hits, within_hits
+from ppfm.tagging.attacks.base import top_k_hits, within_hits
 from ppfm.tagging.protections.approach import Member, approach, vocabulary_of
 from ppfm.tagging.protections.ctupps import CTUPPS, profiles_of
 from ppfm.tagging.protections.safe_classes import diameter, distances
-from ppfm.tagging.splits import Trial
+from ppfm.tagging.protocol import Trial
 from ppfm_studies.evaluation import SUSPECTS, Rows
 from ppfm_studies.tradeoffs import best_radius
 

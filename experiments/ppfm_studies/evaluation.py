@@ -11,19 +11,24 @@ from scipy import stats
 from scipy.special import gammaln
 
 from ppfm.errors import Seed, random_source
-from ppfm.tagging.attacks.base import Attack, Scorer, blocks
-from ppfm.tagging.attacks.distances import JensenShannon
-from ppfm.tagging.attacks.ensemble import as_scores
-from ppfm.tagging.attacks.identification import top_k_hits, within_hits
+from ppfm.tagging.attacks.base import Attack, Scorer, blocks, top_k_hits, within_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.profiles import Counts, Profiles
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.attacks.stbui import STBUI
+from ppfm.tagging.attacks.stbui import STBUI, JensenShannon, as_scores
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.lexicon.dictionary import SENSES
 from ppfm.tagging.linking import train
-from ppfm.tagging.protocol import MIN_POSTS, Draw, shuffle_identities
-from ppfm.tagging.splits import OVERLAP_SHARE, Trial, draw_users, restrict, split, splittable
+from ppfm.tagging.protocol import (
+    MIN_POSTS,
+    OVERLAP_SHARE,
+    Draw,
+    Trial,
+    draw_users,
+    restrict,
+    split,
+    splittable,
+)
 
 Rows = list[dict[str, Any]]
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]  # of scores and their right columns
@@ -250,3 +255,19 @@ def percentages(summary: pd.DataFrame) -> pd.Series:
     """Each row of `intervals` as text, such as "50.0 (25.2 to 74.8)"."""
     scaled = 100 * summary[["value", "low", "high"]]
     return scaled.apply("{0[value]:.1f} ({0[low]:.1f} to {0[high]:.1f})".format, axis=1)
+
+
+def shuffle_identities(trial: Trial, seed: Seed = None) -> Trial:
+    """A control: the released ids, and their places in the row order, go to other people's data.
+
+    An attack that still beats chance is reading ids or row order.
+    """
+    random = random_source(seed)
+    ids = trial.released.users
+    new_id = pd.Series(random.permutation(ids), ids)
+    frame, friends = trial.released.to_pandas(), trial.released.friends
+    frame["user"] = frame["user"].map(new_id)
+    frame = frame.iloc[ids.get_indexer(frame["user"]).argsort(kind="stable")]
+    if friends is not None:
+        friends = friends.apply(lambda ends: ends.map(new_id))
+    return Trial(trial.known, Folksonomy(frame, friends), trial.truth, trial.origin)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import random_source
-from ppfm.tagging.attacks.identification import top_k_hits, within_hits
+from ppfm.tagging.attacks.base import top_k_hits, within_hits
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
 from ppfm.tagging.folkrank import ROUGH, FolkRank
@@ -18,8 +18,7 @@ from ppfm.tagging.protections.base import Draft, Protection
 from ppfm.tagging.protections.ctupps import heaviest
 from ppfm.tagging.protections.features import TAG_FEATURES
 from ppfm.tagging.protections.pritop import PriTop, topic_counts
-from ppfm.tagging.protocol import Draw
-from ppfm.tagging.splits import splittable
+from ppfm.tagging.protocol import Draw, splittable
 from ppfm_studies.evaluation import SUSPECTS, Rows, intervals
 
 LONGEST_LIST, LEAST_SCORE = 20, 0.1  # a list holds the tags with a tenth of the best score

@@ -8,8 +8,7 @@ from tqdm import tqdm
 
 from ppfm.errors import InputError, Seed, random_source, whole_number
 from ppfm.tagging import linking, splits
-from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.memory import give_back
+from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import Protection
 from ppfm.tagging.protections.release import Release
@@ -43,7 +42,7 @@ def audit(
     random, meet the slower attacks too. `brief` attacks only the version to be published, and
     draws no curve. docs/audit.md defines each figure.
     """
-    linking._require_tags(tags, "tags")
+    require_tags(tags, "tags")
     random = random_source(seed)
     most = whole_number(
         (BRIEF_TARGETS if brief else TARGETS) if targets is None else targets, "targets"
@@ -55,7 +54,6 @@ def audit(
         releases: dict[str, Release | None] = {} if brief and release else {UNPROTECTED: None}
         releases |= {PROTECTED: release} if release else {}
         notes: list[str] = []
-        give_back()
         # First, so that FolkRank's memory does not come on top of the attacks' caches.
         utility = _utility(tags, release, random, notes) if release else None
         source = Source(tags)
@@ -72,7 +70,6 @@ def audit(
                 attacks |= train(version.tags, name, on, random, notes)
                 bar.update()
             findings[title] = _assess(version, drawn.to_numpy(), cases, attacks, brief, random, bar)
-            give_back()
             users[title] = people(version, findings[title], drawn.to_numpy())
             notes += findings[title].notes
             del version  # what comes next needs the memory
@@ -91,7 +88,6 @@ def _release(
     tags: Folksonomy, protection: object, settings: dict[str, Any], random: np.random.Generator
 ) -> Release | None:
     if isinstance(protection, str | Protection):
-        give_back()  # what reading the tags left
         return protect(tags, protection, random, **settings)
     if protection is not None and not isinstance(protection, Release):
         raise InputError(

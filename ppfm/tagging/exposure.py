@@ -11,13 +11,11 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import Seed, random_source, whole_number
-from ppfm.tagging import splits
-from ppfm.tagging.attacks.base import Attack, Scorer, blocks
-from ppfm.tagging.attacks.identification import top_k_hits
+from ppfm.tagging import protocol
+from ppfm.tagging.attacks.base import Attack, Scorer, blocks, top_k_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.linking import _require_tags
+from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protections.release import Release
 from ppfm.tagging.risk.clues import cosine, joined, likelihood_ratio
 from ppfm.tagging.risk.knowledge import Search, other_posts
@@ -50,10 +48,10 @@ class Exposure:
         targets: int = 500,
         min_posts: int = 10,
     ) -> None:
-        _require_tags(tags, "tags")
+        require_tags(tags, "tags")
         self.source, random = Source(tags), random_source(seed)
-        able = splits.splittable(self.source.outline, how, min_posts)
-        chosen = splits.draw_users(able, whole_number(targets, "targets"), random)
+        able = protocol.splittable(self.source.outline, how, min_posts)
+        chosen = protocol.draw_users(able, whole_number(targets, "targets"), random)
         self.knowledge = other_posts(self.source, how, chosen.to_numpy(), random)
 
     def of(self, release: Release | None = None, attack: Attack | None = None) -> pd.DataFrame:

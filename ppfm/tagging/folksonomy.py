@@ -1,6 +1,7 @@
 """Who gave which tag to which resource, and perhaps when, where and among which friends."""
 
 import logging
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 
@@ -9,14 +10,33 @@ import pandas as pd
 
 from ppfm.errors import InputError
 from ppfm.tables import locate
+from ppfm.tagging.arrays import pair_codes
 from ppfm.tagging.readers.coordinates import parse_places
 from ppfm.tagging.readers.times import parse_times
 
 LABELS = ["user", "resource", "tag"]
 PLACE = ["latitude", "longitude"]
+ENDS = ["user", "friend"]
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 log = logging.getLogger("ppfm")
+
+
+@dataclass(frozen=True)
+class Codes:
+    """A folksonomy in integers. Everything is numbered from 0 in order of first appearance."""
+
+    users: pd.Index  # the labels
+    resources: pd.Index
+    tags: pd.Index
+    user: np.ndarray  # of each row
+    resource: np.ndarray
+    tag: np.ndarray
+    post: np.ndarray
+    post_row: np.ndarray  # the first row of each post
+    post_user: np.ndarray
+    post_resource: np.ndarray
+    posts_per_user: np.ndarray
 
 
 class Folksonomy:
@@ -50,14 +70,37 @@ class Folksonomy:
     @property
     def users(self) -> pd.Index:
         """Everybody with an assignment, in order of first appearance."""
-        return pd.Index(self._frame["user"].drop_duplicates().to_numpy(), name="user")
+        return self.codes.users
+
+    @cached_property
+    def codes(self) -> Codes:
+        """The users, resources, tags and posts as read-only arrays of integers."""
+        (user, users), (resource, resources), (tag, tags) = (
+            pd.factorize(self._frame[label]) for label in LABELS
+        )
+        post = pair_codes(user, resource)
+        first = np.flatnonzero(~pd.Index(post).duplicated())
+        by_post = first, user[first], resource[first]
+        arrays = user, resource, tag, post, *by_post, np.bincount(user[first])
+        for array in arrays:
+            array.flags.writeable = False
+        return Codes(
+            users.rename("user"), resources.rename("resource"), tags.rename("tag"), *arrays
+        )
+
+    @cached_property
+    def friendships(self) -> np.ndarray:
+        """Each friendship between two of `users` once, as a row of their two codes."""
+        if self._friends is None:
+            return np.empty((0, 2), int)
+        pairs = np.sort(np.c_[*(self.users.get_indexer(self._friends[end]) for end in ENDS)])
+        return np.unique(pairs[(pairs[:, 0] >= 0) & (pairs[:, 0] != pairs[:, 1])], axis=0)
 
     @cached_property
     def _counts(self) -> dict[str, int]:
-        frame = self._frame
-        counts = {f"{label}s": frame[label].nunique() for label in LABELS}
-        counts["posts"] = int((~frame.duplicated(["user", "resource"])).sum())
-        counts["assignments"] = len(frame)
+        frame, codes = self._frame, self.codes
+        counts = {f"{label}s": len(getattr(codes, f"{label}s")) for label in LABELS}
+        counts |= {"posts": len(codes.post_user), "assignments": len(frame)}
         for column, name in (("time", "with a time"), ("latitude", "with a place")):
             if column in frame:
                 counts[name] = int(frame[column].count())
@@ -81,6 +124,17 @@ class Folksonomy:
             f'<table class="dataframe"><thead><tr><th></th>{names}</tr></thead>'
             f"<tbody><tr><th>Folksonomy</th>{numbers}</tr></tbody></table>"
         )
+
+
+def require_tags(tags: object, name: str) -> None:
+    """Refuse the argument `name` unless it is a folksonomy with something in it."""
+    if not isinstance(tags, Folksonomy):
+        raise InputError(
+            f"{name} must be a Folksonomy, not a {type(tags).__name__}. "
+            "Make one with ppfm.Folksonomy(frame) or ppfm.read_tags(path)."
+        )
+    if not len(tags):
+        raise InputError(f"{name} has no assignments. Give it at least one.")
 
 
 def tidy_assignments(

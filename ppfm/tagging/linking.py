@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError, Seed, one_of, random_source, whole_number
-from ppfm.tagging import splits
-from ppfm.tagging.attacks.base import Attack
-from ppfm.tagging.attacks.identification import identify
+from ppfm.tagging import protocol
+from ppfm.tagging.attacks.base import Attack, identify
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI
-from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.folksonomy import Folksonomy, require_tags
 
 ATTACKS: dict[str, Callable[[], Attack]] = {"learned": LearnedLinker, "stbui": STBUI, "ssib": SSIB}
 TRAINING_USERS, TRAINING_TARGETS = 1500, 300
@@ -35,8 +34,8 @@ def link(
     is used as it is. `within=d` makes it d-identification: `top` accounts at random among those
     whose distance, 1 − score, is below d. A user with none has no row.
     """
-    _require_tags(known, "known")
-    _require_tags(released, "released")
+    require_tags(known, "known")
+    require_tags(released, "released")
     top, random = whole_number(top, "top"), random_source(seed)
     if within is not None and not (isinstance(within, Real) and 0 < float(within) <= 1):
         raise InputError(f"within must be a distance above 0 and at most 1, not {within!r}.")
@@ -69,11 +68,11 @@ def train(
     and the learned linker prepares for every split. The others learn from both "disjoint" and
     "temporal", or from "overlap" if nobody has two posts.
     """
-    _require_tags(released, "released")
+    require_tags(released, "released")
     random = random_source(seed)
     if not isinstance(attack, Attack):
         attack = ATTACKS[one_of(attack, "attack", ATTACKS)]()
-    if split is not None and not len(splits.splittable(released, split)):
+    if split is not None and not len(protocol.splittable(released, split)):
         raise InputError(
             f"No released user has the two posts (dated, if temporal) that split={split!r} needs. "
             "Leave split out."
@@ -81,16 +80,16 @@ def train(
     if isinstance(attack, LearnedLinker):
         return attack.rehearse(released, random, split)
     ways = ["disjoint", "temporal"] if split is None else [split]
-    able = {how: users for how in ways if len(users := splits.splittable(released, how))}
+    able = {how: users for how in ways if len(users := protocol.splittable(released, how))}
     able = able or {"overlap": released.users}
 
     trials = []
     for how, users in able.items():
-        users = splits.draw_users(users, TRAINING_USERS, random)
-        sample = splits.restrict(released, users)
+        users = protocol.draw_users(users, TRAINING_USERS, random)
+        sample = protocol.restrict(released, users)
         # Half at most, so that the others can be anchors.
         targets = users[: min(TRAINING_TARGETS // len(able), (len(users) + 1) // 2)]
-        trials.append(splits.split(sample, how, targets, random))
+        trials.append(protocol.split(sample, how, targets, random))
     return attack.fit(*trials)
 
 
@@ -100,13 +99,3 @@ def _as_seen_by(known: Folksonomy, released: Folksonomy) -> Folksonomy:
     frame = released.to_pandas()
     friends = None if known.friends is None else released.friends
     return Folksonomy(frame[frame.columns.intersection(columns)], friends)
-
-
-def _require_tags(tags: object, name: str) -> None:
-    if not isinstance(tags, Folksonomy):
-        raise InputError(
-            f"{name} must be a Folksonomy, not a {type(tags).__name__}. "
-            "Make one with ppfm.Folksonomy(frame) or ppfm.read_tags(path)."
-        )
-    if not len(tags):
-        raise InputError(f"{name} has no assignments. Give it at least one.")

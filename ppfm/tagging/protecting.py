@@ -5,8 +5,7 @@ from inspect import signature
 from typing import Any
 
 from ppfm.errors import InputError, Seed, one_of, random_source
-from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.linking import _require_tags
+from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protections.base import Protection
 from ppfm.tagging.protections.release import Release, publish
 
@@ -28,7 +27,7 @@ def protect(
     Whatever the method, users are renamed at random and rows shuffled. Randomness comes from the
     OS. A `seed` is for experiments: whoever guesses it can undo the shuffle.
     """
-    _require_tags(tags, "tags")
+    require_tags(tags, "tags")
     random = random_source(seed)
     if not isinstance(method, Protection):
         name, protection = method, choose(method, **settings)

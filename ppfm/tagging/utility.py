@@ -7,7 +7,7 @@ from ppfm.errors import Seed, random_source, whole_number
 from ppfm.tagging.folkrank import ROUGH, FolkRank
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.release import Release
-from ppfm.tagging.splits import draw_users
+from ppfm.tagging.protocol import draw_users
 
 TOP, MIN_POSTS = 5, 10
 

@@ -5,9 +5,9 @@ from scipy import stats
 
 from ppfm import Folksonomy, InputError
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.protocol import Draw, draw, shuffle_identities
-from ppfm.tagging.splits import SPLITS
+from ppfm.tagging.protocol import SPLITS, Draw, draw
 from ppfm_studies import evaluation
+from ppfm_studies.evaluation import shuffle_identities
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,9 @@ import pytest
 from scipy import stats
 
 from ppfm import Folksonomy, InputError
+from ppfm.tagging.attacks.stbui import at_most
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.splits import SPLITS, at_most, split, splittable
+from ppfm.tagging.protocol import SPLITS, split, splittable
 
 USERS, TARGETS = 120, list(range(0, 120, 2))
 

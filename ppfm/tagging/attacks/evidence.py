@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppfm.tagging.arrays import divide_rows, indicator_matrix, per_entry, with_values
 from ppfm.tagging.attacks.products import PairSums, pruned_product, strongest
-from ppfm.tagging.attacks.profiles import divide_rows, per_entry, with_values
-from ppfm.tagging.attacks.traces import DAY, Side, Traces, ones
+from ppfm.tagging.attacks.traces import DAY, Side, Traces
 
 GROUPS = {
     "choice of tags": ("tags", "words", "letters", "adjacent tags", "tag rarity"),
@@ -173,7 +173,7 @@ def _by_rarity(known: sparse.csr_array, released: sparse.csr_array) -> _Sides:
 
     def counted(side: sparse.csr_array, others: np.ndarray) -> sparse.csr_array:
         bands = np.log2(np.maximum(others, 0) + 1).astype(int)
-        return side.sign() @ ones(np.arange(len(bands)), bands, (len(bands), 32))
+        return side.sign() @ indicator_matrix(np.arange(len(bands)), bands, (len(bands), 32))
 
     return counted(known, users), counted(released, users - 1)
 

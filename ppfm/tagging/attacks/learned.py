@@ -16,8 +16,7 @@ from ppfm.tagging.attacks.evidence import GROUPS, Evidence, Features
 from ppfm.tagging.attacks.ranker import Ranker, chances
 from ppfm.tagging.attacks.traces import Traces
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.memory import give_back
-from ppfm.tagging.splits import Trial
+from ppfm.tagging.protocol import Trial
 
 SHORTLIST = 100
 _TRAINING_SHORTLIST, _EXAMPLES = 32, 1000  # the examples are for each way
@@ -103,10 +102,8 @@ class LearnedLinker(Attack):
         if (ranker := self._ranker) is None:
             raise InputError("This linker has no weights yet. Call fit first, or use ppfm.link.")
         traces = Traces(known, released)
-        give_back()
         evidence, (own, theirs) = Evidence(traces, *traces.sides), traces.positions
         del traces
-        give_back()
         bar = tqdm(desc="Linking", total=len(own), leave=False, disable=None, delay=2)
 
         def judge(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

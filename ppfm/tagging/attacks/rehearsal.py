@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ppfm.tagging.attacks.profiles import per_entry
-from ppfm.tagging.attacks.traces import Side, Traces, ones
+from ppfm.tagging.arrays import indicator_matrix, per_entry
+from ppfm.tagging.attacks.traces import Side, Traces
 
 _SHARES = (0.2, 0.7)
 _GLIMPSED = 0.15  # the share of users of whom only a few posts are known
@@ -57,8 +57,8 @@ def cut(traces: Traces, whole: Side, way: str, random: np.random.Generator) -> C
         one, other = sparse.triu(whole.friends).nonzero()
         one, other = np.where(random.random(len(one)) < 0.5, [one, other], [other, one])
         told = random.uniform(size=one.shape) < _KNOWN_FRIENDSHIPS
-        own = ones(one[told], other[told], whole.friends.shape)[answers]
-        theirs = ones(one[~told], other[~told], whole.friends.shape)
+        own = indicator_matrix(one[told], other[told], whole.friends.shape)[answers]
+        theirs = indicator_matrix(one[~told], other[~told], whole.friends.shape)
         theirs = theirs + theirs.T
     sides = Side(known[0], owners, len(answers), own), Side(*released, whole.users, theirs)
     return traces, *sides, answers
@@ -101,6 +101,8 @@ def _overlapping(
     rows, kept = pd.factorize(np.r_[posts[known], posts[released] + len(whole.posts)])
     tags = np.r_[tagged.indices[known], tagged.indices[released]]
     is_released, sources = np.divmod(kept, len(whole.posts))
-    both = traces.only(whole.posts[sources], ones(rows, tags, (len(kept), tagged.shape[1])))
+    both = traces.only(
+        whole.posts[sources], indicator_matrix(rows, tags, (len(kept), tagged.shape[1]))
+    )
     first, second = (np.flatnonzero(is_released == side) for side in (0, 1))
     return both, (first, whole.owners[sources[first]]), (second, whole.owners[sources[second]])

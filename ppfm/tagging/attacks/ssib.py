@@ -6,10 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from scipy import sparse
 
+from ppfm.tagging.arrays import divide_rows, per_entry, with_values
 from ppfm.tagging.attacks.base import Attack, Scorer, blocks, reciprocal_rank, require_trials
-from ppfm.tagging.attacks.profiles import Profiles, divide_rows, per_entry, with_values
+from ppfm.tagging.attacks.profiles import Profiles
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.splits import Trial
+from ppfm.tagging.protocol import Trial
 
 _Sides = tuple[sparse.csr_array, sparse.csr_array]
 

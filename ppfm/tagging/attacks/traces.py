@@ -16,7 +16,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ppfm.tagging.attacks.trees import resource_path
+from ppfm.tagging.arrays import indicator_matrix
+from ppfm.tagging.attacks.profiles import resource_path
 from ppfm.tagging.folksonomy import Folksonomy
 
 HOUR, DAY = 3600, 86_400
@@ -56,7 +57,7 @@ class Traces:
 
         posts, keys = pd.factorize(users * len(resource_names) + resources)
         owners, resources = np.divmod(keys, len(resource_names))
-        tagged = ones(posts, tags, (len(keys), len(tag_names)))
+        tagged = indicator_matrix(posts, tags, (len(keys), len(tag_names)))
         tag_sets = np.add.reduceat(tag_hashes[tagged.indices], tagged.indptr[:-1])
         details = frame.drop(columns=["resource", "tag"]).groupby(posts).min()
         hashes = _mixed(tag_sets, resource_hashes[resources])
@@ -105,14 +106,6 @@ class Traces:
         return part
 
 
-def ones(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    """1 at each (row, column), however often it is listed."""
-    at = rows.astype(np.int32), columns.astype(np.int32)
-    matrix = sparse.csr_array((np.ones(len(rows), np.float32), at), shape)
-    matrix.data[:] = 1
-    return matrix
-
-
 def _by_content(labels: pd.Series) -> tuple[np.ndarray, list[str], np.ndarray]:
     """Each row's number, and each number's text and hash. 2012 is the same label as "2012"."""
     rows, distinct = pd.factorize(labels.map(str) if labels.dtype == object else labels)
@@ -140,7 +133,7 @@ def _lists(lists: Iterable[Sequence[str]]) -> sparse.csr_array:
 
 def _counted(rows: np.ndarray, keys: np.ndarray, height: int) -> sparse.csr_array:
     tokens, distinct = pd.factorize(keys)
-    return ones(rows, tokens, (height, len(distinct)))
+    return indicator_matrix(rows, tokens, (height, len(distinct)))
 
 
 def _uses(tagged: sparse.csr_array, resources: np.ndarray) -> dict[str, sparse.csr_array]:
@@ -249,4 +242,6 @@ def _friends(
     theirs = np.concatenate([public.get_indexer(end) for end in ends[::-1]])
     other_end = np.roll(mine, len(pairs))
     kept = (mine >= 0) & (theirs >= 0) & (mine != theirs if own is public else other_end < 0)
-    return ones(mine[kept], theirs[kept], (len(own), len(public))) if kept.any() else None
+    return (
+        indicator_matrix(mine[kept], theirs[kept], (len(own), len(public))) if kept.any() else None
+    )

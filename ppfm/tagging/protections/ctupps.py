@@ -7,8 +7,8 @@ import pandas as pd
 from scipy import sparse
 
 from ppfm.errors import InputError, one_of, whole_number
+from ppfm.tagging.attacks.profiles import Tree, resource_path
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
-from ppfm.tagging.attacks.trees import Tree, resource_path
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.linking import train
 from ppfm.tagging.protections import safe_classes

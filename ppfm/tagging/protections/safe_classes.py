@@ -10,8 +10,9 @@ from scipy import sparse
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from ppfm.tagging.attacks.distances import JensenShannon
-from ppfm.tagging.attacks.profiles import Counts, divide_rows
+from ppfm.tagging.arrays import divide_rows
+from ppfm.tagging.attacks.profiles import Counts
+from ppfm.tagging.attacks.stbui import JensenShannon
 
 MOST_CLUSTERS = 100
 

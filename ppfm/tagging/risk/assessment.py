@@ -13,7 +13,6 @@ from ppfm.tagging import exposure, linking
 from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.memory import give_back
 from ppfm.tagging.risk import matching
 from ppfm.tagging.risk.clues import cosine, incidence, joined
 from ppfm.tagging.risk.knowledge import Knowledge, Search, one_post, ranks
@@ -53,7 +52,6 @@ def train(
     tags: Folksonomy, name: str, on: str, random: np.random.Generator, notes: list[str]
 ) -> Trained:
     """One attack fitted on `tags`, or none and a note if they give it nothing to learn from."""
-    give_back()
     try:
         return {(NAMES.get(name, name), on): linking.train(tags, name, random)}
     except InputError:
@@ -63,7 +61,6 @@ def train(
 
 class Assessment:
     def __init__(self, version: Version, random: np.random.Generator) -> None:
-        give_back()
         self.version, self.random = version, random
         self.findings = Findings(version.sizes)
         self.signatures = matching.signatures(version)
@@ -122,14 +119,12 @@ class Assessment:
         """The untrained attacks are a floor, for data too small to train on."""
         yield ("similar posts", UNTRAINED), _similar(search, self.version.clues.published)
         for (name, on), attack in ({("BM25", UNTRAINED): SSIB()} | attacks).items():
-            give_back()
             try:
                 yield (name, on), exposure.attacked(search, attack)
             except InputError:
                 self.findings.notes.append(f"{name} found none of its features on both sides.")
 
     def _rank_posts(self, knows: str, search: Search) -> None:
-        give_back()
         for name, found in exposure.post_exposures(search).items():
             self.findings.add(Label(knows, name), found)
 

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppfm.tagging.arrays import divide_rows, indicator_matrix, with_values
 from ppfm.tagging.attacks.base import Scorer
-from ppfm.tagging.attacks.environment import nearest_centres
-from ppfm.tagging.attacks.profiles import divide_rows, with_values
-from ppfm.tagging.attacks.traces import ones
+from ppfm.tagging.attacks.profiles import nearest_centres
 from ppfm.tagging.folksonomy import PLACE
 
 KINDS = ("tags", "resources", "sites", "times", "places")
@@ -78,7 +77,7 @@ def one_row_each(post: np.ndarray) -> np.ndarray:
 def incidence(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
     """Ones at the given places, leaving out those with a row or a column of -1."""
     kept = (rows >= 0) & (columns >= 0)
-    return ones(rows[kept], columns[kept], shape)
+    return indicator_matrix(rows[kept], columns[kept], shape)
 
 
 def joined(matrices: Iterable[sparse.csr_array]) -> sparse.csr_array:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import sparse
 
 from ppfm.errors import InputError
-from ppfm.tagging import splits
+from ppfm.tagging import protocol
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.risk.clues import incidence
 from ppfm.tagging.risk.versions import Source, Version
@@ -44,7 +44,7 @@ def other_posts(
     """Posts that are not in the release: those that the split `how` holds back, in random order."""
     if not len(targets):
         raise InputError(f"Nobody has the two posts (dated, if temporal) that {how!r} needs.")
-    trial = splits.split(source.outline, how, targets.tolist(), random)
+    trial = protocol.split(source.outline, how, targets.tolist(), random)
     hidden = np.ones(len(source.owner), bool)
     hidden[trial.released.to_pandas()["resource"]] = False
     friends = [

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from ppfm.tagging.arrays import divide_rows
 from ppfm.tagging.attacks.base import Scorer
-from ppfm.tagging.attacks.profiles import divide_rows
 from ppfm.tagging.exposure import TOP, named
 from ppfm.tagging.folksonomy import PLACE
 from ppfm.tagging.risk.clues import incidence

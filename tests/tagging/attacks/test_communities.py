@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from ppfm import Folksonomy
-from ppfm.tagging.attacks.communities import Communities
+from ppfm.tagging.attacks.stbui import Communities
 
 
 def people(users, friends):

@@ -6,9 +6,8 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from scipy.spatial.distance import jensenshannon
 
-from ppfm.tagging.attacks.distances import JensenShannon, TreeDistance
-from ppfm.tagging.attacks.profiles import Counts
-from ppfm.tagging.attacks.trees import Tree
+from ppfm.tagging.attacks.profiles import Counts, Tree
+from ppfm.tagging.attacks.stbui import JensenShannon, TreeDistance
 
 counts = arrays(float, (6, 4), elements=st.integers(0, 3).map(float), fill=st.nothing())
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ppfm.tagging.attacks.ensemble import learn_weights
+from ppfm.tagging.attacks.stbui import learn_weights
 
 
 def test_the_weights_that_chose_the_answers_are_recovered():

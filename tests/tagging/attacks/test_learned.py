@@ -5,19 +5,19 @@ import pandas as pd
 import pytest
 
 import ppfm
-from ppfm.tagging import splits
+from ppfm.tagging import protocol
 from ppfm.tagging.attacks import learned, rehearsal
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.traces import Traces
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.linking import train
-from ppfm.tagging.protocol import shuffle_identities
 from ppfm_studies import evaluation
+from ppfm_studies.evaluation import shuffle_identities
 
 
 def half_queried(tags, how, min_posts=2):
-    users = splits.splittable(tags, how, min_posts)
-    return splits.split(splits.restrict(tags, users), how, users[::2], seed=0)
+    users = protocol.splittable(tags, how, min_posts)
+    return protocol.split(protocol.restrict(tags, users), how, users[::2], seed=0)
 
 
 def hit_rate(trial, attack="learned", known=None, top=1):
@@ -44,7 +44,7 @@ def linker(trial):
     return train(trial.released, seed=0)
 
 
-@pytest.mark.parametrize("how", splits.SPLITS)
+@pytest.mark.parametrize("how", protocol.SPLITS)
 def test_one_fit_serves_every_split_of_other_people(linker, how):
     other = half_queried(generate_tags("flickr", 300, seed=1), how)
     assert hit_rate(other, linker) >= max(0.9, hit_rate(other, "ssib"))
@@ -180,7 +180,7 @@ def test_the_notebooks_contest(tags):
     assert rows.loc["weight", "value"].sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("split", [None, *splits.SPLITS])
+@pytest.mark.parametrize("split", [None, *protocol.SPLITS])
 def test_gaps_in_times_places_and_friends(split):
     def side(users, year):
         rows = [

@@ -2,8 +2,7 @@ import pandas as pd
 import pytest
 
 from ppfm import Folksonomy
-from ppfm.tagging.attacks.profiles import Profiles
-from ppfm.tagging.attacks.trees import outline, resource_path
+from ppfm.tagging.attacks.profiles import Profiles, outline, resource_path
 
 
 def one_user(**columns):

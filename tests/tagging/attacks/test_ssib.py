@@ -5,12 +5,10 @@ import numpy as np
 import pytest
 
 import ppfm
-from ppfm.tagging.attacks.base import reciprocal_rank
-from ppfm.tagging.attacks.identification import top_k_hits
+from ppfm.tagging.attacks.base import reciprocal_rank, top_k_hits
 from ppfm.tagging.attacks.ssib import SSIB, Parameters
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.protocol import draw
-from ppfm.tagging.splits import restrict
+from ppfm.tagging.protocol import draw, restrict
 
 
 def bags(tags):

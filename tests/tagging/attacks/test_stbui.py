@@ -4,7 +4,7 @@ import pytest
 
 from ppfm import Folksonomy, InputError
 from ppfm.tagging.attacks import base
-from ppfm.tagging.attacks.identification import top_k_hits
+from ppfm.tagging.attacks.base import top_k_hits
 from ppfm.tagging.attacks.stbui import FEATURES, PLACES, STBUI, TIMES
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protocol import draw

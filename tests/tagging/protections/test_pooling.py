@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ppfm
-from ppfm.tagging.attacks.environment import administrative_centres
+from ppfm.tagging.attacks.profiles import administrative_centres
 from ppfm.tagging.exposure import Exposure
 from ppfm.tagging.folkrank import FolkRank
 from ppfm.tagging.generator import generate_tags

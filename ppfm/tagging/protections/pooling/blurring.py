@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from ppfm.tagging.attacks.environment import administrative_centres, nearest_centres
+from ppfm.tagging.attacks.profiles import administrative_centres, nearest_centres
 from ppfm.tagging.folksonomy import PLACE
 from ppfm.tagging.protections.pooling.coded import Coded, one_of_each
 
