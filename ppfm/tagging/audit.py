@@ -7,7 +7,7 @@ import pandas as pd
 from tqdm import tqdm
 
 from ppfm.errors import InputError, Seed, random_source, whole_number
-from ppfm.tagging import linking, splits
+from ppfm.tagging import linking, protocol
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import Protection
@@ -57,7 +57,7 @@ def audit(
         # First, so that FolkRank's memory does not come on top of the attacks' caches.
         utility = _utility(tags, release, random, notes) if release else None
         source = Source(tags)
-        drawn = splits.draw_users(splits.splittable(source.outline, "disjoint"), most, random)
+        drawn = protocol.draw_users(protocol.splittable(source.outline, "disjoint"), most, random)
         cases = _cases(source, drawn.to_numpy(), random)
         bar.total = len(releases) * (len(linking.ATTACKS) + len(cases) + 2) + 1
         bar.update()
@@ -107,7 +107,7 @@ def _cases(
     """What the attackers know of the users drawn: the same for every version."""
     cases = []
     for knows, how in SPLITS.items():
-        able = drawn[np.isin(drawn, splits.splittable(source.outline, how))]
+        able = drawn[np.isin(drawn, protocol.splittable(source.outline, how))]
         # Friendships give people away only through others whom the attacker can recognise.
         crowded = source.tags.friends is not None and 2 * len(able) > len(source.users)
         for part in np.array_split(able, 2 if crowded else 1):
