@@ -17,7 +17,7 @@ from ppfm.tagging.attacks.profiles import Counts, Profiles
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI, JensenShannon, as_scores
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.lexicon.dictionary import SENSES
+from ppfm.tagging.lexicon.wordnet import SENSES
 from ppfm.tagging.linking import train
 from ppfm.tagging.protocol import (
     MIN_POSTS,

@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 
 from ppfm import InputError, read_tags
-from ppfm.tagging.generator import PRESETS, generate_tags
-from ppfm.tagging.generator.draws import shared, zipf
-from ppfm.tagging.generator.tags import KINDS
+from ppfm.tagging.generator import KIND_SHARES, PRESETS, generate_tags, shared, zipf
 from ppfm_studies.statistics import describe, thin
 
 FINGERPRINT = """
@@ -42,7 +40,7 @@ def test_seeds_differ():
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("users", [1, 2, 3, 150])
 def test_any_size_is_a_sound_folksonomy(preset, users, caplog):
-    assert sum(PRESETS[preset].kinds.get(kind, 0) for kind in KINDS) == pytest.approx(1)
+    assert np.sum(list(KIND_SHARES.values()), axis=0) == pytest.approx([1, 1])
     for seed in range(3):
         tags = generate_tags(preset, users, seed)
         frame = tags.to_pandas()

@@ -16,8 +16,8 @@ from ppfm.tagging.arrays import divide_rows, with_values
 from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_trials
 from ppfm.tagging.attacks.profiles import SPANS, Counts, Profiles
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.lexicon.dictionary import SENSES
 from ppfm.tagging.lexicon.meanings import Lexicon
+from ppfm.tagging.lexicon.wordnet import SENSES
 from ppfm.tagging.protocol import Trial, draw_users
 
 TIMES = tuple(f"time/{span}" for span in SPANS)

@@ -1,35 +1,31 @@
 """From a tag to its normal form, its kind, its classes and its emotions (sections 2.1 and 2.2)."""
 
+import io
 import os
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
-from ppfm.errors import one_of
-from ppfm.files import StrPath
-from ppfm.tagging.lexicon.dictionary import SENSES, Entry, dictionary
-from ppfm.tagging.lexicon.digest import NONE
-from ppfm.tagging.lexicon.spelling import corrections, parts_of
-from ppfm.tagging.lexicon.words import ABBREVIATIONS, FILLERS, OPINIONS, PRONOUNS, TASKS
-from ppfm.tagging.lexicon.yago import Entity, named_entities
+from ppfm.errors import InputError, one_of
+from ppfm.files import StrPath, open_bytes
+from ppfm.tagging.lexicon import words
+from ppfm.tagging.lexicon.wordnet import NONE, SENSES, Entry, dictionary
 
 KINDS = ("content", "context", "subjective", "organisational")
-WORD_CLASSES = {
-    "opinion": "subjective",
-    "quality": "subjective",
-    "self-reference": "organisational",
-    "task": "organisational",
-    "action": "organisational",
-}
+WORD_CLASSES = dict.fromkeys(["opinion", "quality"], "subjective")
+WORD_CLASSES |= dict.fromkeys(["self-reference", "task", "action"], "organisational")
 UNKNOWN = "unknown"
 
 _CONTEXT_CATEGORIES = ("noun.location", "noun.time")
 _DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
-_CORRECTABLE = re.compile(r"[a-z]{5,30}")  # shorter strings are one slip from too many words
+_CORRECTABLE = re.compile(r"[a-z]{5,30}")  # shorter strings are one edit from too many words
 _SHORTEST_PIECE, _LONGEST_COMPOUND = 3, 40
+_YAGO_NOUN = re.compile(r"<wordnet_.+_1(\d{8})>")
+_YAGO_LABEL = re.compile(r'"(.*)"(@[\w-]+)?')
 
 
 class Meaning(NamedTuple):
@@ -86,62 +82,57 @@ class Lexicon:
         return pd.DataFrame(rows, pd.Index(tags, name="tag"), columns)
 
     def _learn(self, tags: list[str]) -> None:
-        """Try the surest readings first: as written, as a name, as a slip, and last as a phrase."""
-        parts = {tag: parts_of(tag) for tag in tags}
-        keys = {tag: "".join(words) for tag, words in parts.items()}
-        found = {key: _whole(key) for key in keys.values()}
+        """Try the surest readings first: as written, as a name, as a typo, and last as a phrase."""
+        parts = {tag: words.parts_of(tag) for tag in tags}
+        keys = {tag: "".join(parts[tag]) for tag in tags}
+        found = {key: _as_written(key) for key in keys.values()}
         unread = {key for key, meaning in found.items() if key and not meaning}
         if self.yago and unread:
-            for key, entity in named_entities(self.yago, unread).items():
-                found[key] = _named(key, entity)
-        slips = [key for key in unread if not found[key] and _CORRECTABLE.fullmatch(key)]
-        corrected = corrections(slips, dictionary().plain_words)
+            found |= _yago_names(self.yago, unread)
+        typos = [key for key in unread if not found[key] and _CORRECTABLE.fullmatch(key)]
+        corrected = words.corrections(typos, dictionary().plain_words)
         for tag, key in keys.items():
             self._meanings[tag] = (
                 found[key]
-                or (_whole(corrected[key]) if key in corrected and len(parts[tag]) == 1 else None)
-                or _phrase(key, parts[tag] if len(parts[tag]) > 1 else _pieces(key))
+                or (
+                    _as_written(corrected[key])
+                    if key in corrected and len(parts[tag]) == 1
+                    else None
+                )
+                or _phrase(key, parts[tag] if len(parts[tag]) > 1 else _split_compound(key))
                 or Meaning(key or tag, "content", (UNKNOWN, key or tag), UNKNOWN)
             )
 
 
-@cache
-def default_lexicon() -> Lexicon:
-    """One lexicon for the process, so that each tag is looked up once."""
-    return Lexicon()
+default_lexicon = cache(Lexicon)  # one for the process, so that each tag is looked up once
 
 
-def _whole(key: str) -> Meaning | None:
-    key = ABBREVIATIONS.get(key, key)
+def _as_written(key: str) -> Meaning | None:
+    key = words.ABBREVIATIONS.get(key, key)
     entry = dictionary().find(key)
-    if key in PRONOUNS:
-        return _classed(key, "self-reference")
-    if key in TASKS:
-        return _classed(key, "task", entry)
-    if key in OPINIONS:
-        return _classed(entry.word if entry else key, "opinion", entry)
+    if key in words.PRONOUNS:
+        return _in_class(key, "self-reference")
+    if key in words.TASKS:
+        return _in_class(key, "task", entry)
+    if key in words.OPINIONS:
+        return _in_class(entry.word if entry else key, "opinion", entry)
     if _DATE.fullmatch(key) and (year := dictionary().exact("year")):
         return Meaning(key, "context", (*dictionary().path(year.noun), key), noun=year.noun)
     if entry is None:
-        return _classed(key, "task", verb) if (verb := _infinitive(key)) else None
+        verb = dictionary().exact(key[2:]) if key.startswith("to") else None  # "toread"
+        return _in_class(key, "task", verb) if verb and verb.part == "v" else None
     if entry.part == "n":
         return _noun(entry.word, entry.noun)
-    return _classed(entry.word, "action" if entry.part == "v" else "quality", entry)
+    return _in_class(entry.word, "action" if entry.part == "v" else "quality", entry)
 
 
-def _infinitive(key: str) -> Entry | None:
-    """The verb of "toread" or "to buy"."""
-    verb = dictionary().exact(key[2:]) if key.startswith("to") else None
-    return verb if verb and verb.part == "v" else None
-
-
-def _phrase(key: str, words: list[str]) -> Meaning | None:
+def _phrase(key: str, parts: list[str]) -> Meaning | None:
     """A phrase that WordNet lacks goes by its telling word, or else by its last noun."""
-    meanings = [m for word in words if word not in FILLERS and (m := _whole(word))]
+    meanings = [m for word in parts if word not in words.FILLERS and (m := _as_written(word))]
     if not meanings:
         return None
-    if words[0] == "to":
-        return _classed(key, "task")
+    if parts[0] == "to":
+        return _in_class(key, "task")
     for telling in ("self-reference", "task", "opinion"):
         for meaning in meanings:
             if meaning.fixed_class == telling:
@@ -150,7 +141,7 @@ def _phrase(key: str, words: list[str]) -> Meaning | None:
     return head._replace(word=key, path=(*head.path, key))
 
 
-def _pieces(key: str) -> list[str]:
+def _split_compound(key: str) -> list[str]:
     """The two words run together in "webdesign": the pair whose rarer word is commonest."""
     if key.startswith("my") and len(key) - 2 >= _SHORTEST_PIECE and dictionary().find(key[2:]):
         return ["my", key[2:]]
@@ -170,12 +161,63 @@ def _noun(word: str, sense: int, below: tuple[str, ...] = ()) -> Meaning:
     return Meaning(word, kind, dictionary().path(sense) + below, noun=sense)
 
 
-def _named(key: str, entity: Entity) -> Meaning | None:
-    sense = dictionary().nouns_by_offset.get(entity.offset)
-    return None if sense is None else _noun(key, sense, entity.path)
-
-
-def _classed(word: str, word_class: str, entry: Entry | None = None) -> Meaning:
+def _in_class(word: str, word_class: str, entry: Entry | None = None) -> Meaning:
     kind = WORD_CLASSES[word_class]
     senses = (entry.noun, entry.adjective) if entry else (NONE, NONE)
     return Meaning(word, kind, (kind, word_class, word), word_class, *senses)
+
+
+def _yago_names(files: Sequence[StrPath], keys: Collection[str]) -> dict[str, Meaning]:
+    """The entity that each of `keys` labels in YAGO 3. The files can be huge, so they stream."""
+    labelled, above, labels = defaultdict(set), defaultdict(set), 0
+    for subject, predicate, value in _facts(files, ["rdfs:label", "rdfs:subClassOf"]):
+        if predicate == "rdfs:subClassOf":
+            above[subject].add(value)
+        elif literal := _YAGO_LABEL.fullmatch(value):
+            labels += 1
+            if (key := words.key_of(literal[1])) in keys:
+                labelled[key].add(subject)
+    if not labels:
+        raise InputError(
+            f"No rdfs:label row in {', '.join(map(str, files))}. Give YAGO's labels, types and "
+            "taxonomy as tab-separated files: fact id, subject, predicate, object."
+        )
+    wanted = set().union(*labelled.values())
+    for subject, _, value in _facts(files, ["rdf:type"]):
+        if subject in wanted:
+            above[subject].add(value)
+
+    entities = {}
+    for key, subjects in labelled.items():
+        # Of the entities with one label, the one named after it is the best known.
+        for subject in sorted(subjects, key=lambda name: (words.key_of(name) != key, name)):
+            if entity := _climb(key, subject, above):
+                entities[key] = entity
+                break
+    return entities
+
+
+def _climb(key: str, subject: str, above: dict[str, set[str]]) -> Meaning | None:
+    """The shortest way up to a WordNet class; of several, the first in alphabetical order."""
+    routes: list[tuple[str, ...]] = [(subject,)]
+    seen = {subject}
+    for route in routes:
+        if noun := _YAGO_NOUN.fullmatch(route[0]):
+            sense = dictionary().nouns_by_offset.get(int(noun[1]))
+            return None if sense is None else _noun(key, sense, route[1:])
+        parents = sorted(above.get(route[0], set()) - seen)
+        seen.update(parents)
+        routes += [(parent, *route) for parent in parents]
+    return None
+
+
+def _facts(files: Sequence[StrPath], predicates: list[str]) -> Iterator[tuple[str, str, str]]:
+    for path in files:
+        try:
+            with open_bytes(path) as stream, io.TextIOWrapper(stream, "utf-8-sig") as lines:
+                for line in lines:
+                    fields = line.rstrip("\n").split("\t")
+                    if len(fields) >= 4 and fields[2] in predicates:
+                        yield fields[1], fields[2], fields[3]
+        except UnicodeDecodeError as error:
+            raise InputError(f"Cannot read {path}: YAGO's files are UTF-8 text.") from error

@@ -1,9 +1,10 @@
+from types import SimpleNamespace
+
 import pytest
 
 from ppfm.files import cache_folder
-from ppfm.tagging.lexicon import digest
 from ppfm.tagging.lexicon.meanings import Lexicon
-from ppfm.tagging.lexicon.wordnet import wordnet
+from ppfm.tagging.lexicon.wordnet import load_tables, wordnet
 from ppfm.tagging.lexicon.words import EMOTIONS
 
 
@@ -27,11 +28,14 @@ def test_paths_and_emotions_equal_a_walk_through_nltk(word):
 
 
 def test_a_damaged_cache_is_rebuilt_and_a_sound_one_is_used(tmp_path, monkeypatch):
-    tables, builds = tuple(table[:5] for table in digest.digest()), []
+    tables, builds = tuple(table[:5] for table in load_tables()), []
     monkeypatch.setenv("PPFM_CACHE", str(tmp_path))
-    monkeypatch.setattr(digest, "_build", lambda: builds.append(1) or tables)
-    assert digest.digest() == digest.digest() == tables
+    home = "ppfm.tagging.lexicon.wordnet"
+    monkeypatch.setattr(f"{home}.wordnet", lambda: SimpleNamespace(all_synsets=lambda part: []))
+    monkeypatch.setattr(f"{home}._sense_table", lambda senses: builds.append(1) or tables[0])
+    monkeypatch.setattr(f"{home}._word_table", lambda senses: tables[1])
+    assert load_tables() == load_tables() == tables
     assert len(builds) == 1
     next(cache_folder("lexicon").iterdir()).write_bytes(b"damaged")
-    assert digest.digest() == tables
+    assert load_tables() == tables
     assert len(builds) == 2

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk import edit_distance
 
-from ppfm.tagging.lexicon.spelling import corrections, one_slip_apart
+from ppfm.tagging.lexicon.words import corrections, one_edit_apart
 
 words = st.text("abc", min_size=1, max_size=5)
 
@@ -12,8 +12,8 @@ def slip(first, second):
 
 
 @given(words, words)
-def test_one_slip_is_a_damerau_distance_of_one(first, second):
-    assert one_slip_apart(first, second) == slip(first, second)
+def test_one_edit_is_a_damerau_distance_of_one(first, second):
+    assert one_edit_apart(first, second) == slip(first, second)
 
 
 @given(st.lists(words, max_size=10), st.lists(words, min_size=1, max_size=20))
