@@ -4,19 +4,18 @@ from collections.abc import Collection, Hashable, Iterator
 from functools import cached_property
 from html import escape
 from itertools import islice, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from bitarray import bitarray
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block, Granules, Source
+from ppfm.baskets.granules import Block, Source
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.encoding import encode
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError
-from ppfm.files import StrPath, refuse_overwriting
+from ppfm.files import StrPath
 
 
 class Baskets:
@@ -111,8 +110,10 @@ class Baskets:
 
     def save(self, path: StrPath) -> None:
         """Write a .ppfm file, which `read_baskets` opens."""
+        from ppfm.baskets import store  # pyarrow is slow to import
+
         blocks = (Block.compact(self.source, block) for block in self.source.blocks)
-        write_store(path, self, blocks)
+        store.save(path, self.items, self.source, self.origin, blocks)
 
     def describe(self) -> str:
         text = f"{len(self):,} baskets of {len(self.items):,} items"
@@ -140,31 +141,3 @@ class Baskets:
 def _are_responses(rows: Any) -> bool:
     first = next(iter(rows), None) if isinstance(rows, Collection) else None
     return isinstance(first, str) and first.startswith("ppfm") and ":p=" in first
-
-
-def open_store(file: Path, distortion: Distortion | None = None) -> Baskets:
-    """The baskets of a .ppfm file, which stay on disk."""
-    from ppfm.baskets import store  # pyarrow is slow to import
-
-    blocks = store.Store(file)
-    header = blocks.header
-    source = Granules(header.baskets, len(header.items), header.block_size, blocks, on_disk=True)
-    origin = Origin(header.distortion, header.seeded, file, header.floor)
-    return Baskets.over(header.items, source, origin.declared(distortion, is_known=True))
-
-
-def write_store(path: StrPath, baskets: Baskets, blocks: Iterator[Block]) -> None:
-    """Write `blocks` under the catalogue, size and origin of `baskets`."""
-    from ppfm.baskets import store
-
-    source, origin = baskets.source, baskets.origin
-    refuse_overwriting(path, origin.file)
-    header = store.Header(
-        source.length,
-        source.block_size,
-        baskets.items,
-        origin.distortion,
-        origin.seeded,
-        origin.floor,
-    )
-    store.write(path, header, blocks)

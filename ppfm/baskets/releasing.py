@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ppfm.baskets import responses
-from ppfm.baskets.baskets import Baskets, write_store
+from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Block, Granules, words_for
 from ppfm.baskets.releases import catalogue
 from ppfm.baskets.releases.noise import random_words, randomise
 from ppfm.baskets.releases.shuffling import shuffled
-from ppfm.baskets.store import Store, is_store
+from ppfm.baskets.store import Store, is_store, save
 from ppfm.baskets.writing import free_bytes, progress, written
 from ppfm.errors import InputError
 from ppfm.files import StrPath, open_bytes, refuse_overwriting
@@ -70,7 +70,7 @@ def distort_to_file(
     if as_text:
         _write_text(path, shape, release.blocks())
     else:
-        write_store(path, shape, release.blocks())
+        save(path, shape.items, shape.source, shape.origin, release.blocks())
     return shape.describe()
 
 
@@ -80,7 +80,7 @@ def is_release(path: Path) -> bool:
         return False
     with suppress(InputError), open_bytes(path) as stream:
         if is_store(path):
-            return Store(path).header.distortion is not None
+            return Store(path).distortion is not None
         return responses.is_collection(stream.read(4096).decode("latin-1"))
     return False
 

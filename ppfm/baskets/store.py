@@ -1,12 +1,14 @@
-"""The .ppfm file: an Arrow IPC file with a record batch for each block. See docs/store.md."""
+"""The .ppfm file: an Arrow IPC file with a record batch for each block of baskets."""
 
 import json
 import mmap
 import zlib
-from collections.abc import Hashable, Iterable, Iterator
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 from functools import cached_property, lru_cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +16,11 @@ import numpy as np
 import pyarrow as pa
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block, words_for
+from ppfm.baskets.granules import Block, Granules, Source, words_for
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.writing import progress, written
 from ppfm.errors import InputError
-from ppfm.files import StrPath
+from ppfm.files import StrPath, refuse_overwriting
 
 FORMAT_VERSION = 2
 MAGIC = b"ARROW1"
@@ -30,16 +33,7 @@ SCHEMA = pa.schema(
         ("places", pa.large_list(pa.uint16())),
     ]
 )
-
-
-@dataclass(frozen=True)
-class Header:
-    baskets: int
-    block_size: int
-    items: tuple[Hashable, ...]
-    distortion: Distortion | None
-    seeded: bool
-    floor: int = 0
+_SIGNS_OF_DAMAGE = pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError
 
 
 def is_store(path: Path) -> bool:
@@ -54,28 +48,52 @@ def check_name(path: StrPath) -> None:
         raise InputError(f"{path} must end in .ppfm, the format that keeps baskets' distortion.")
 
 
-def write(path: StrPath, header: Header, blocks: Iterable[Block]) -> None:
-    """Write the blocks as they come, so that only one need be in memory."""
+def load(file: Path, distortion: Distortion | None = None) -> tuple[tuple, Source, Origin]:
+    """The catalogue, baskets and origin of a .ppfm file. The baskets stay on disk."""
+    store = Store(file)
+    source = Granules(store.baskets, len(store.items), store.block_size, store, on_disk=True)
+    origin = replace(store.origin, file=file, customers=store.customers())
+    return store.items, source, origin.declared(distortion, is_known=True)
+
+
+def save(
+    path: StrPath, items: tuple, source: Source, origin: Origin, blocks: Iterable[Block]
+) -> None:
+    """Write blocks of the shape of `source` as they come, so that only one need be in memory."""
     check_name(path)
-    fields = vars(header) | {"distortion": header.distortion and asdict(header.distortion)}
+    refuse_overwriting(path, origin.file)
+    fields: dict[str, Any] = {
+        "baskets": source.length,
+        "block_size": source.block_size,
+        "items": items,
+        "distortion": origin.distortion and asdict(origin.distortion),
+        "seeded": origin.seeded,
+        "floor": origin.floor,
+    }
+    customers = None if origin.distortion else origin.customers  # no release says who bought what
+    if customers is not None:
+        customers = customers.astype("<i4")
+        fields["customers_crc32"] = zlib.crc32(customers.data)
     text = json.dumps(fields, default=_plain_label).encode()
     metadata = {
-        "ppfm.version": 2 if header.floor else 1,  # a reader of version 1 would ignore the floor
+        "ppfm.version": 2 if origin.floor else 1,  # a reader of version 1 would ignore the floor
         "ppfm.header": text.decode(),
         "ppfm.crc32": zlib.crc32(text),
     }
     schema = SCHEMA.with_metadata({key: str(value) for key, value in metadata.items()})
-    numbers = range(0, header.baskets, header.block_size)
     with written(path) as sink, pa.ipc.new_file(sink, schema) as file:
-        for number, block in enumerate(progress(blocks, numbers, sink)):
+        for number, block in enumerate(progress(blocks, source.blocks, sink)):
             columns = [
                 _array(block.codes),
                 _array(block.counts),
                 pa.LargeListArray.from_arrays(_array(block.bit_starts), _array(block.bits)),
                 pa.LargeListArray.from_arrays(_array(block.place_starts), _array(block.places)),
             ]
-            batch = pa.RecordBatch.from_arrays(columns, schema=schema)
-            file.write_batch(batch, custom_metadata={"ppfm.crc32": _checksum(number, block)})
+            notes = {"ppfm.crc32": _checksum(number, block)}
+            if customers is not None:
+                own = customers[number * source.block_size :][: source.block_size]
+                notes["ppfm.customers"] = b64encode(own.data).decode()
+            file.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema), notes)
 
 
 class Store:
@@ -87,19 +105,32 @@ class Store:
         with self._reading(), self.path.open("rb") as file:
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             self._file = pa.ipc.open_file(pa.py_buffer(self._map))
-            self.header = self._read_header(self._file.schema.metadata or {})
+            self._read_header(self._file.schema.metadata or {})
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.path, self.fingerprint)
 
     @cached_property
-    def fingerprint(self) -> tuple[int, ...]:
-        """Tells this file from another of the same name, such as a later distortion."""
+    def fingerprint(self) -> str:
+        """Tells this file from another of the same name, by the checksum of every part."""
         with self._reading():
-            ends = (0, self._file.num_record_batches - 1)
-            parts = [self._file.get_batch_with_custom_metadata(number)[1] for number in ends]
-            checksums = (int(part[b"ppfm.crc32"]) for part in [self._file.schema.metadata, *parts])
-            return len(self._map), *checksums
+            checksums = [self._file.schema.metadata[b"ppfm.crc32"], *self._notes(b"ppfm.crc32")]
+        return sha256(b" ".join(checksums)).hexdigest()
+
+    def customers(self) -> np.ndarray | None:
+        """The code of each basket's customer, if the file has them."""
+        if self._customers_crc32 is None:
+            return None
+        with self._reading():
+            codes = np.frombuffer(b"".join(map(b64decode, self._notes(b"ppfm.customers"))), "<i4")
+            _expect(zlib.crc32(codes.data) == self._customers_crc32, "its customers have changed")
+            _expect(len(codes) == self.baskets, "customers are missing")
+        return codes
+
+    def _notes(self, key: bytes) -> Iterator[bytes]:
+        _expect(self._map.size() >= len(self._map), "it was cut while in use")
+        for number in range(self._file.num_record_batches):
+            yield self._file.get_batch_with_custom_metadata(number)[1][key]
 
     def __call__(self, number: int) -> Block:
         with self._reading():
@@ -116,17 +147,13 @@ class Store:
             if is_new:
                 is_intact = metadata["ppfm.crc32"].decode() == _checksum(number, block)
                 _expect(is_intact, f"block {number} fails its checksum")
-                _expect(
-                    self._is_consistent(number, block), f"block {number} contradicts the header"
-                )
+                _expect(self._is_consistent(number, block), f"block {number} is inconsistent")
                 self._checked.add(number)
         return block
 
-    def _read_header(self, metadata: dict[bytes, bytes]) -> Header:
+    def _read_header(self, metadata: dict[bytes, bytes]) -> None:
         if b"ppfm.version" not in metadata:
-            raise InputError(
-                f"{self.path} is an Arrow file that ppfm did not write, or is damaged."
-            )
+            raise InputError(f"{self.path} is damaged, or is an Arrow file from another program.")
         if (version := int(metadata[b"ppfm.version"])) > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format version {version}, and this release reads up to "
@@ -135,22 +162,21 @@ class Store:
         text = metadata[b"ppfm.header"]
         _expect(int(metadata[b"ppfm.crc32"]) == zlib.crc32(text), "the header fails its checksum")
         fields = json.loads(text)
+        self._customers_crc32 = fields.get("customers_crc32")
         baskets, block_size = fields["baskets"], fields["block_size"]
         _expect(0 < block_size <= 2**16 and block_size % 64 == 0, "its block size is impossible")
         _expect(self._file.num_record_batches == -(-baskets // block_size), "blocks are missing")
-        _expect(
-            all(self._file.schema.field(f.name).type == f.type for f in SCHEMA), "wrong columns"
-        )
-        distortion = fields["distortion"] and Distortion(
-            p=fields["distortion"]["p"], q=fields["distortion"]["q"]
-        )
+        schema, noise = self._file.schema, fields["distortion"]
+        _expect(all(schema.field(f.name).type == f.type for f in SCHEMA), "its columns are wrong")
+        distortion = noise and Distortion(p=noise["p"], q=noise["q"])
         items, floor = _tuples(fields["items"]), fields.get("floor", 0)
         _expect(isinstance(floor, int) and floor >= 0, "its floor is impossible")
-        return Header(baskets, block_size, items, distortion, fields["seeded"], floor)
+        self.baskets, self.block_size, self.items = baskets, block_size, items
+        self.origin = Origin(distortion, fields["seeded"], floor=floor)
 
     def _is_consistent(self, number: int, block: Block) -> bool:
         """Kernels do not check their indexes, so a block from another writer must be exact."""
-        length = min(self.header.block_size, self.header.baskets - number * self.header.block_size)
+        length = min(self.block_size, self.baskets - number * self.block_size)
         words, listed = np.diff(block.bit_starts), np.diff(block.place_starts)
         has_bits = words > 0
         if np.any(words[has_bits] != words_for(length)) or np.any(listed[has_bits]):
@@ -161,7 +187,7 @@ class Store:
         starts_a_list = np.zeros(len(block.places) + 1, bool)
         starts_a_list[block.place_starts] = True
         return bool(
-            np.all(np.diff(block.codes, prepend=-1, append=len(self.header.items)) > 0)
+            np.all(np.diff(block.codes, prepend=-1, append=len(self.items)) > 0)
             and np.array_equal(listed, block.counts)
             and np.all(block.places < length)
             and np.all(starts_a_list[falls])
@@ -174,20 +200,12 @@ class Store:
             yield
         except InputError:
             raise
-        except (
-            pa.ArrowException,
-            OSError,
-            ValueError,
-            LookupError,
-            TypeError,
-            AttributeError,
-        ) as error:
-            raise InputError(
-                f"{self.path} is damaged ({error}). Copy or write it again."
-            ) from error
+        except _SIGNS_OF_DAMAGE as error:
+            message = f"{self.path} is damaged ({error}). Copy or write it again."
+            raise InputError(message) from error
 
 
-def _reopen(path: Path, fingerprint: tuple[int, ...]) -> Store:
+def _reopen(path: Path, fingerprint: str) -> Store:
     """Unpickle a store. A worker parses its header, and checks each block, once for all tasks."""
     try:
         status = path.stat()
@@ -233,9 +251,7 @@ def _checksum(number: int, block: Block) -> str:
 def _plain_label(label: Any) -> Any:
     if isinstance(label, np.integer | np.floating | np.bool_):
         return label.item()
-    raise InputError(
-        f"The item {label!r} cannot be stored. Use strings, numbers or tuples of them."
-    )
+    raise InputError(f"The item {label!r} cannot be stored. Use strings, numbers or tuples.")
 
 
 def _tuples(value: list) -> tuple:

@@ -4,7 +4,9 @@ import pickle
 import subprocess
 import sys
 import zlib
+from base64 import b64encode
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,7 @@ VERSION_1 = Path(__file__).parents[1] / "fixtures" / "version-1.ppfm"
 
 
 VERSION_2 = VERSION_1.with_name("version-2.ppfm")
+WITH_CUSTOMERS = VERSION_1.with_name("customers.ppfm")
 
 
 def version_1_rows():
@@ -98,8 +101,9 @@ def test_a_block_that_overruns_or_repeats_its_baskets_is_refused(places, tmp_pat
     if places:
         lists = np.array([0, 0]), block.bits[:0], np.array([0, 2]), np.array(places, np.uint16)
         block = Block(block.codes, np.array([2], np.int32), *lists)
-    store.write(tmp_path / "x.ppfm", store.Header(3, 64, ("a",), None, False), [block])
-    with pytest.raises(ppfm.InputError, match="contradicts"):
+    shape = ppfm.Baskets([["a"]] * 3)
+    store.save(tmp_path / "x.ppfm", shape.items, shape.source, shape.origin, [block])
+    with pytest.raises(ppfm.InputError, match="inconsistent"):
         list(ppfm.read_baskets(tmp_path / "x.ppfm"))
 
 
@@ -122,6 +126,48 @@ def test_a_worker_opens_a_store_once_and_refuses_another_of_its_name(tmp_path):
         pickle.loads(sent)
 
 
+def in_small_blocks(rows, customers=None):
+    baskets = ppfm.Baskets(rows)
+    baskets.source.block_size, baskets.source.blocks = 64, range(-(-len(rows) // 64))
+    baskets.origin = replace(baskets.origin, customers=customers)
+    return baskets
+
+
+@pytest.mark.parametrize("changed", [0, 70, 140, 199])
+def test_a_worker_refuses_a_store_that_differs_in_any_one_block(changed, tmp_path):
+    rows = [[at % 2] for at in range(200)]
+    in_small_blocks(rows).save(tmp_path / "x.ppfm")
+    sent = pickle.dumps(ppfm.read_baskets(tmp_path / "x.ppfm").source)
+    rows[changed] = [1 - changed % 2]
+    in_small_blocks(rows).save(tmp_path / "x.ppfm")
+    with pytest.raises(ppfm.InputError, match="no longer the file"):
+        pickle.loads(sent)
+
+
+def test_customers_survive_in_the_fixture_and_in_a_copy(tmp_path):
+    ppfm.read_baskets(WITH_CUSTOMERS).save(tmp_path / "copy.ppfm")
+    for baskets in map(ppfm.read_baskets, [WITH_CUSTOMERS, tmp_path / "copy.ppfm"]):
+        assert baskets.origin.customers.tolist() == [at % 7 - 1 for at in range(150)]
+        assert list(map(set, baskets)) == list(map(set, version_1_rows()[:150]))
+    assert ppfm.read_baskets(VERSION_2).origin.customers is None
+
+
+def test_distorted_baskets_are_stored_without_customers(tmp_path):
+    baskets = ppfm.read_baskets(WITH_CUSTOMERS)
+    ppfm.distort(baskets, item_epsilon=1, items=[7]).save(tmp_path / "release.ppfm")
+    baskets.origin = replace(baskets.origin, distortion=ppfm.Distortion(p=0.5, q=0.97))
+    baskets.save(tmp_path / "declared.ppfm")
+    for name in "release.ppfm", "declared.ppfm":
+        assert b"customers" not in (tmp_path / name).read_bytes()
+
+
+def test_changed_customers_are_refused(tmp_path):
+    written, other = (b64encode(np.array(codes, "<i4").data) for codes in ([-1, 0, 1], [-1, 0, 2]))
+    (tmp_path / "x.ppfm").write_bytes(WITH_CUSTOMERS.read_bytes().replace(written, other))
+    with pytest.raises(ppfm.InputError, match="customers have changed"):
+        ppfm.read_baskets(tmp_path / "x.ppfm")
+
+
 def test_dropping_mapped_pages_changes_no_answer(monkeypatch):
     monkeypatch.setattr(store, "_BYTES_KEPT_MAPPED", 0)
     assert list(map(set, ppfm.read_baskets(VERSION_2))) == list(map(set, version_1_rows()[:2100]))
@@ -137,7 +183,7 @@ def blocks():
     {fault}
     yield opened(1)
 opened = store.Store(sys.argv[1])
-store.write(sys.argv[2], opened.header, blocks())
+store.save(sys.argv[2], *store.load(Path(sys.argv[1])), blocks())
 """
 
 

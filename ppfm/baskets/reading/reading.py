@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ppfm.baskets.baskets import Baskets, open_store
+from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Source
 from ppfm.baskets.origin import Origin
@@ -66,7 +66,9 @@ def read_baskets(
         magic = stream.peek(len(_STORE))
         if file and (file.suffix.lower() == ".ppfm" or magic.startswith(_STORE)):
             if type(stream) is io.BufferedReader and file.is_file():
-                return open_store(file, distortion)
+                from ppfm.baskets import store  # pyarrow is slow to import
+
+                return Baskets.over(*store.load(file, distortion))
             magic = _STORE
         if magic.startswith(_STORE):
             raise InputError(f"{source} holds a .ppfm file, which is read in place. Name the file.")
