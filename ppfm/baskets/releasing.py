@@ -80,7 +80,7 @@ def is_release(path: Path) -> bool:
         return False
     with suppress(InputError), open_bytes(path) as stream:
         if is_store(path):
-            return Store(path).distortion is not None
+            return Store(path).origin.distortion is not None
         return responses.is_collection(stream.read(4096).decode("latin-1"))
     return False
 
