@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ppfm.baskets.baskets import Baskets as Baskets
     from ppfm.baskets.distortion import Distortion as Distortion
+    from ppfm.baskets.export import save as save
     from ppfm.baskets.mining import mine as mine
     from ppfm.baskets.planning import plan as plan
     from ppfm.baskets.quest import quest as quest
@@ -38,6 +39,7 @@ _HOMES = {
     "protect": "tagging.protecting",
     "quest": "baskets.quest",
     "read_baskets": "baskets.reading.reading",
+    "save": "baskets.export",
     "read_tags": "tagging.reading",
 }
 __all__ = list(_HOMES)

@@ -1,69 +1,132 @@
 """Association rules: the ways to split a frequent itemset into a confident "if" and "then"."""
 
-from numbers import Real
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.lattice import Lattice, Table
-from ppfm.baskets.results.intervals import chance_above, interval
-from ppfm.errors import InputError, whole_number
+from ppfm.baskets.lattice import Lattice, Table, chance_above, interval
+from ppfm.errors import InputError, share, whole_number
 
 MAX_RULES = 10_000_000
 _SHARED = 0.9, 0.6  # how much of its variance an itemset shares with a prefix; with another subset
-_CHUNK = 2**22  # splits in hand at a time, at most
+_CHUNK = 2**18  # splits in hand at a time, at most
 
 
-def check_confidence(least: object) -> None:
-    if isinstance(least, bool) or not isinstance(least, Real) or not 0 <= float(least) <= 1:
-        raise InputError(
-            f"The minimum confidence is {least!r}. Give a share from 0 to 1, such as 0.5."
-        )
+@dataclass(frozen=True, kw_only=True)
+class RuleChoice:
+    """Which rules are wanted. `Itemsets.rules` explains each field."""
+
+    min_confidence: float = 0.5
+    min_lift: float = 0
+    left: Any = None
+    right: Any = None
+    anywhere: Any = None
+    drop_redundant: bool = False
+    max_rules: int = MAX_RULES
+
+    def __post_init__(self) -> None:
+        share(self.min_confidence, "The minimum confidence")
+        whole_number(self.max_rules, "max_rules")
+        if not isinstance(self.min_lift, int | float | np.number) or not self.min_lift >= 0:
+            raise InputError(f"The minimum lift is {self.min_lift!r}. Give a number such as 1.5.")
 
 
-def splits(
-    lattice: Lattice, rows: np.ndarray, min_confidence: float, max_rules: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The itemset, antecedent and consequent of each rule from `rows`, the most confident first."""
-    check_confidence(min_confidence)
-    whole_number(max_rules, "max_rules")
-    counts = lattice.counts
+class _Subsets:
+    """Looks up the row of an itemset without its item at some position."""
+
+    def __init__(self, lattice: Lattice) -> None:
+        self.sizes = lattice.sizes
+        self._rows = np.concatenate([subsets.ravel() for subsets in lattice.subsets])
+        self._first = np.cumsum(self.sizes) - self.sizes
+
+    def without(self, rows: np.ndarray, position: int | np.ndarray) -> np.ndarray:
+        return self._rows[self._first[rows] + position]
+
+
+def splits(lattice: Lattice, baskets: float, rows: np.ndarray, choice: RuleChoice) -> np.ndarray:
+    """Three rows: the itemset, antecedent and consequent of each chosen rule from `rows`."""
+    counts, subsets = lattice.counts, _Subsets(lattice)
     # Where a subset can have a lower count than its superset, a failed split may yet recover.
     best = counts if counts.dtype.kind == "i" else _least_below(lattice)
-    links = np.concatenate([subsets.ravel() for subsets in lattice.subsets])
-    sizes = lattice.sizes
-    first_link = np.cumsum(sizes) - sizes
-
-    found, total = [np.zeros((3, 0), np.int64)], 0
-    rows = rows[sizes[rows] > 1]
-    # Each item in turn leaves the antecedent or the consequent, which both start whole.
+    left, right, anywhere = (
+        _holding(lattice, items) for items in (choice.left, choice.right, choice.anywhere)
+    )
+    rows = rows[(subsets.sizes[rows] > 1) & left[rows] & right[rows] & anywhere[rows]]
+    sizes = subsets.sizes[rows]
+    # Each item in turn, from the last, leaves the antecedent or the consequent. Both start whole.
+    # A fourth row has a bit for each position in the itemset whose item stayed in the antecedent.
     work = [
-        (np.tile(rows[sizes[rows] == size], (3, 1)), size) for size in set(sizes[rows].tolist())
+        (np.outer([1, 1, 1, 0], rows[sizes == size]), size) for size in np.unique(sizes).tolist()
     ]
+    found, total = [np.zeros((3, 0), np.int64)], 0
     while work:
         states, undecided = work.pop()
-        whole, antecedent, consequent = states
-        if not undecided:
-            sure = (consequent >= 0) & (counts[whole] / counts[antecedent] >= min_confidence)
-            found.append(states.compress(sure, axis=1))
-            if (total := total + found[-1].shape[1]) > max_rules:
+        whole, antecedent, consequent, stayed = states
+        if states.shape[1] > _CHUNK:
+            work += [(half, undecided) for half in np.array_split(states, 2, axis=1)]
+        elif undecided:
+            position = undecided - 1
+            shorter, fewer = (subsets.without(side, position) for side in (antecedent, consequent))
+            is_hopeful = left[shorter] & (counts[whole] / best[shorter] >= choice.min_confidence)
+            stays = np.compress(right[fewer], [whole, antecedent, fewer, stayed | 1 << position], 1)
+            leaves = np.compress(is_hopeful, [whole, shorter, consequent, stayed], 1)
+            work.append((np.hstack([stays, leaves]), position))
+        else:
+            confidence = counts[whole] / counts[antecedent]
+            lift = confidence / (counts[consequent] / baskets)
+            is_chosen = (confidence >= choice.min_confidence) & (lift >= choice.min_lift - 1e-12)
+            states = states.compress(is_chosen, 1)
+            if choice.drop_redundant:
+                states = states.compress(~_is_redundant(counts, subsets, states), 1)
+            found.append(states[:3])
+            if (total := total + states.shape[1]) > choice.max_rules:
                 raise InputError(
-                    f"There are more than {max_rules:,} rules, which is the limit. Raise the "
-                    "minimum confidence or support, or the limit (max_rules=, --max-rules)."
+                    f"There are more than {choice.max_rules:,} rules, which is the limit. Raise "
+                    "the minimum confidence or support, or the limit (max_rules=, --max-rules)."
                 )
-            continue
-        smaller = links[first_link[antecedent] + undecided - 1]
-        hopeful = (smaller >= 0) & (counts[whole] / best[smaller] >= min_confidence)
-        stays = [whole, antecedent, links[first_link[consequent] + undecided - 1]]
-        leaves = np.compress(hopeful, [whole, smaller, consequent], axis=1)
-        states = np.hstack([stays, leaves])
-        work += [
-            (states[:, at : at + _CHUNK], undecided - 1) for at in range(0, len(states.T), _CHUNK)
-        ]
-    states = np.hstack(found)
-    order = np.argsort(-counts[states[0]] / counts[states[1]], kind="stable")
-    whole, antecedent, consequent = states.take(order, axis=1)
-    return whole, antecedent, consequent
+    return np.hstack(found)
+
+
+def _holding(lattice: Lattice, items: Any) -> np.ndarray:
+    """Whether each itemset holds one of `items`, if any are named. Row -1, the empty set, never."""
+    if items is None:
+        return np.append(np.ones(len(lattice), bool), False)
+    is_one = isinstance(items, Hashable) and (items in lattice.items or np.isscalar(items))
+    codes = [code for item in ([items] if is_one else items) for code in _codes_of(lattice, item)]
+    is_named = np.isin(lattice.code_of_rank, codes)
+    return np.concatenate([*(is_named[each.ranks].any(axis=1) for each in lattice.levels), [False]])
+
+
+def _codes_of(lattice: Lattice, item: Hashable) -> list[int]:
+    """The item itself or, as a person or a shell would type it, the same text in any case."""
+    if item in lattice.items:
+        return [lattice.items.index(item)]
+    typed = str(item).strip().casefold()
+    if codes := [at for at, each in enumerate(lattice.items) if str(each).casefold() == typed]:
+        return codes
+    raise InputError(f"{item!r} is not among the items. Check its spelling against the itemsets.")
+
+
+def _is_redundant(counts: np.ndarray, subsets: _Subsets, rules: np.ndarray) -> np.ndarray:
+    """Whether a rule with the same consequent and part of the antecedent is as confident."""
+    whole, antecedent, _, removable = rules
+    confidence, is_redundant = counts[whole] / counts[antecedent], np.zeros(len(whole), bool)
+    states = np.array([np.arange(len(whole)), whole, antecedent, removable])
+    while states.size:  # each round takes out one more item, from before the last one taken
+        general = [states[:, :0]]
+        for position in range(int(states[3].max()).bit_length()):
+            is_open = (states[3] >> position & 1 == 1) & (subsets.sizes[states[2]] > 1)
+            rule, whole, antecedent, removable = states[:, is_open & ~is_redundant[states[0]]]
+            earlier = removable & (1 << position) - 1
+            whole = subsets.without(whole, position)
+            antecedent = subsets.without(antecedent, np.bitwise_count(earlier))
+            is_redundant[rule[counts[whole] / counts[antecedent] >= confidence[rule]]] = True
+            general.append(np.array([rule, whole, antecedent, earlier]))
+        states = np.hstack(general)
+    return is_redundant
 
 
 def _least_below(lattice: Lattice) -> np.ndarray:
@@ -77,7 +140,7 @@ def _least_below(lattice: Lattice) -> np.ndarray:
 
 def measures(
     lattice: Lattice,
-    baskets: int,
+    baskets: float,
     whole: np.ndarray,
     antecedent: np.ndarray,
     consequent: np.ndarray,
@@ -110,39 +173,66 @@ def _divide(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray
     return np.divide(top, bottom, out=np.full(len(top), float(otherwise)), where=bottom != 0)
 
 
+def significance(lattice: Lattice, baskets: float, rows: np.ndarray, rules: np.ndarray) -> Table:
+    """Fisher's exact test that each rule's sides go together, with Bonferroni's correction.
+
+    The correction counts every rule that the itemsets `rows` can form. Counting only those shown
+    would let a stricter filter make the same rule look more significant.
+    """
+    from scipy.stats import hypergeom
+
+    distinct, where = np.unique(lattice.counts[rules], axis=1, return_inverse=True)
+    both, given, then = distinct
+    p_values = hypergeom.sf(both - 1, baskets, given, then)[where.ravel()]
+    examined = (2.0 ** lattice.sizes[rows] - 2).sum()
+    return {"p_value": p_values, "p_adjusted": np.minimum(p_values * examined, 1)}
+
+
 def uncertainty(
-    lattice: Lattice, noise: Distortion, table: Table, whole: np.ndarray, min_confidence: float
+    lattice: Lattice, noise: Distortion | None, table: Table, whole: np.ndarray, least: float
 ) -> tuple[Table, np.ndarray]:
-    """95% intervals of confidence and lift, and the chance that each confidence is high enough.
+    """95% intervals of confidence and lift, and the chance that each confidence is `least` or more.
+
+    Without `noise`, the counts' errors are taken to be independent.
+    """
+    relative = lattice.variances / lattice.counts**2  # variances
+    sides = table["antecedents"], table["consequents"]
+    both, given, then = (relative[rows] for rows in (whole, *sides))
+    confidence, lift = table["confidence"], table["lift"]
+    with_given, with_then, between_sides = (
+        _covariances(lattice, noise, table, whole, relative) if noise else (0, 0, 0)
+    )
+    of_confidence = both + given - 2 * with_given
+    of_lift = of_confidence + np.maximum(then - 2 * with_then + between_sides, 0)
+    of_confidence, of_lift = of_confidence * confidence**2, of_lift * lift**2
+    names = ["confidence_low", "confidence_high", "lift_low", "lift_high"]
+    bounds = [*interval(confidence, of_confidence, most=1), *interval(lift, of_lift)]
+    return dict(zip(names, bounds, strict=True)), chance_above(least, confidence, of_confidence)
+
+
+def _covariances(
+    lattice: Lattice, noise: Distortion, table: Table, whole: np.ndarray, relative: np.ndarray
+) -> tuple[Any, Any, Any]:
+    """Of the relative errors: the itemset's with each side's, and the two sides' together.
 
     An itemset's count errs together with its subsets', most of all with those that it was built
     from, and that part of the error cancels in a ratio. But one side's error reaches the whole
     only through baskets that hold the other side. Where the lift is high, few of the baskets that
     show a side falsely do, so little of that error cancels.
     """
-    doubts = lattice.variances / lattice.counts**2
     first, last = (np.concatenate([each.ranks[:, at] for each in lattice.levels]) for at in (0, -1))
-    sides = table["antecedents"], table["consequents"]
-    both, given, then = (doubts[rows] for rows in (whole, *sides))
-    confidence, lift = table["confidence"], table["lift"]
+    given, then, lift = table["antecedents"], table["consequents"], table["lift"]
     own_noise = noise.own_variance(lattice.sizes) / lattice.counts + 1e-300
-    from_holders = np.minimum(own_noise, doubts)
+    from_holders = np.minimum(own_noise, relative)
     # A count that is surer than its own noise allows rests on its subsets, and errs with them.
     counted = from_holders[whole] / own_noise[whole]
     passed_on = 1 - counted + counted / np.maximum(lift, 1)
 
-    def shared(side: np.ndarray, other: np.ndarray) -> np.ndarray:
-        usual = np.where(last[side] < first[other], *_SHARED) * np.minimum(both, doubts[side])
-        from_others = doubts[side] - from_holders[side]
+    def with_whole(side: np.ndarray, other: np.ndarray) -> np.ndarray:
+        smaller = np.minimum(relative[whole], relative[side])
+        usual = np.where(last[side] < first[other], *_SHARED) * smaller
+        from_others = relative[side] - from_holders[side]
         return np.minimum(usual, from_holders[side] + passed_on * from_others)
 
-    with_given, with_then = 2 * shared(*sides), 2 * shared(*sides[::-1])
-    of_confidence = both + given - with_given
-    between_sides = _SHARED[1] * lift * table["support"] * np.sqrt(given * then)
-    of_lift = np.maximum(of_confidence + then - with_then + between_sides, of_confidence) * lift**2
-    of_confidence *= confidence**2
-    names = ["confidence_low", "confidence_high", "lift_low", "lift_high"]
-    bounds = [*interval(confidence, of_confidence, most=1), *interval(lift, of_lift)]
-    return dict(zip(names, bounds, strict=True)), chance_above(
-        min_confidence, confidence, of_confidence
-    )
+    between_sides = _SHARED[1] * lift * table["support"] * np.sqrt(relative[given] * relative[then])
+    return with_whole(given, then), with_whole(then, given), between_sides

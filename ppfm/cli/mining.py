@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,10 +11,12 @@ import click
 import ppfm
 from ppfm.cli.options import PATH, reading_options
 from ppfm.errors import InputError
-from ppfm.files import refuse_overwriting
+from ppfm.files import check_output
 
 if TYPE_CHECKING:
     from ppfm.baskets.itemsets import Itemsets
+
+_ANY = "Repeat it to allow any of several items."
 
 
 def mining_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -29,7 +32,7 @@ def mining_options(command: Callable[..., None]) -> Callable[..., None]:
                 "--out",
                 type=PATH,
                 callback=lambda _, __, path: None if str(path) == "-" else path,
-                help="A .csv, .json or .parquet file. Default: CSV on standard output.",
+                help="A .csv, .tsv, .json, .parquet or .xlsx file. Default: standard output.",
             ),
             click.option(
                 "--estimator",
@@ -52,18 +55,17 @@ def mining_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
+    return {name: value for name, value in options.items() if value not in (None, ())}
 
 
 def _mine(
     source: Path, out: Path | None, reading: dict[str, Any], scheduler: str | None, **options: Any
 ) -> "Itemsets":
     from ppfm.baskets.counters.cluster import connect
-    from ppfm.baskets.export import format_of
+    from ppfm.baskets.export import SUFFIXES
 
     if out:  # before a long run, not after it
-        refuse_overwriting(out, source)
-        format_of(out)
+        check_output(out, SUFFIXES, source)
     baskets = ppfm.read_baskets(source, **reading)
     click.echo(f"Read {baskets.describe()}.", err=True)
     with connect(scheduler) as client:
@@ -83,32 +85,36 @@ def mine(
         raise InputError("Give --closed or --maximal, not both.")
     found = _mine(out=out, reading=reading, **options)
     found = found.closed() if closed else found.maximal() if maximal else found
-    if out:
-        found.save(out)
-    else:
-        found.write_csv(sys.stdout.buffer)
+    found.save(out or sys.stdout.buffer)
     click.echo(f"{found.describe()}.", err=True)
 
 
 @click.command()
 @mining_options
 @click.option("--min-confidence", type=float, default=0.5, show_default=True)
+@click.option("--min-lift", type=float, help="The lowest lift, such as 2.")
+@click.option("--left", metavar="ITEM", multiple=True, help=f"On the left of the rule. {_ANY}")
+@click.option("--right", metavar="ITEM", multiple=True, help=f"On the right of the rule. {_ANY}")
+@click.option("--anywhere", metavar="ITEM", multiple=True, help=f"On either side. {_ANY}")
+@click.option(
+    "--drop-redundant",
+    is_flag=True,
+    help="Leave a rule out if part of its left side is as confident.",
+)
+@click.option("--p-values", is_flag=True, help="Add Fisher's exact test. Plain data only.")
+@click.option("--sort-by", metavar="MEASURE", default="confidence", show_default=True)
 @click.option("--max-rules", type=int, help="Stop past this many. Default: 10 million.")
 @reading_options
 def rules(
-    out: Path | None,
-    min_confidence: float,
-    max_rules: int | None,
-    reading: dict[str, Any],
-    **options: Any,
+    out: Path | None, p_values: bool, sort_by: str, reading: dict[str, Any], **options: Any
 ) -> None:
     """Write the association rules of INPUT, plain or distorted."""
-    from ppfm.baskets.rules import check_confidence
+    from ppfm.baskets.rules import RuleChoice
 
-    check_confidence(min_confidence)
+    choice = _given({field.name: options.pop(field.name) for field in fields(RuleChoice)})
+    RuleChoice(**choice)  # a bad value is refused before a long run
     found = _mine(out=out, reading=reading, **options)
-    limit = _given({"max_rules": max_rules})
-    count = found.save_rules(out or sys.stdout.buffer, min_confidence, **limit)
+    count = found.save_rules(out or sys.stdout.buffer, p_values=p_values, sort_by=sort_by, **choice)
     click.echo(f"{count:,} rules from {found.describe()}.", err=True)
 
 

@@ -73,7 +73,7 @@ def test_distort_then_mine_on_retail(run, real_data):
         ("mine shop.csv", "exactly one"),
         ("mine shop.csv --top 1 -o ./shop.csv", "is an input"),
         ("mine shop.csv --top 1 -o nowhere/out.csv", "Cannot write"),
-        ("mine shop.csv --top 1 -o out.xlsx", "Name a .csv, .json or .parquet"),
+        ("mine shop.csv --top 1 -o out.pdf", "ends in .csv or .tsv"),
         ("mine shop.csv --min-support 10", "0.01 for 1%"),
         ("mine shop.csv --top 1 --closed --maximal", "not both"),
         ("mine shop.csv --min-count 1 --max-itemsets 3", "--max-itemsets"),

@@ -1,8 +1,11 @@
 import csv
 import io
 import json
+import pickle
+from dataclasses import replace
 
 import numpy as np
+import openpyxl
 import oracles
 import pandas as pd
 import pytest
@@ -30,7 +33,7 @@ def test_the_frame_has_labels_as_given_and_the_highest_support_first():
     assert frame.support.tolist() == frame.low.tolist() == frame.high.tolist() == expected
 
 
-@given(some_rows, st.sampled_from([{"min_count": 1}, {"min_count": 3}, {"top": 9}]))
+@given(some_rows, st.sampled_from([{"min_count": 1}, {"min_count": 3}]))
 def test_closed_and_maximal_follow_their_definitions(rows, goal):
     found = ppfm.mine(rows, **goal)
     every = found.supports()
@@ -66,16 +69,21 @@ def read_back(path):
     with path.open(encoding="utf-8", newline="") as file:
         return [
             {name: None if cell == "inf" else json.loads(cell) for name, cell in row.items()}
-            for row in csv.DictReader(file)
+            for row in csv.DictReader(file, delimiter="\t" if path.suffix == ".tsv" else ",")
         ]
 
 
-@pytest.mark.parametrize("suffix", ["csv", "json", "parquet"])
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "json", "parquet"])
 @pytest.mark.parametrize("rows", [AWKWARD, [[1, np.int64(2)], [2]], [[]]])
 def test_files_hold_the_frames(rows, suffix, tmp_path, monkeypatch):
     monkeypatch.setattr("ppfm.baskets.export._ROWS_AT_A_TIME", 4)
     found, path = ppfm.mine(rows, min_count=1), tmp_path / f"out.{suffix}"
-    for save, frame in [(found.save, found.to_pandas()), (found.save_rules, found.rules())]:
+    filtered = found.rules().iloc[1::2, ::-1].assign(margin=-1.5)
+    for save, frame in [
+        (found.save, found.to_pandas()),
+        (found.save_rules, found.rules()),
+        (lambda path: ppfm.save(filtered, path), filtered),
+    ]:
         save(path)
         written = [
             {
@@ -89,7 +97,7 @@ def test_files_hold_the_frames(rows, suffix, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("separator", ",;\t")
 def test_no_cell_of_a_csv_is_a_formula(separator):
-    ppfm.mine([["=1+1", "a;=2", "b,@3", "c\t+4\n-5"]], 1).write_csv(file := io.BytesIO())
+    ppfm.mine([["=1+1", "a;=2", "b,@3", "c\t+4\n-5"]], 1).save(file := io.BytesIO())
     rows = list(csv.reader(io.StringIO(file.getvalue().decode()), delimiter=separator))
     assert len(rows) == 2**4
     assert not any(cell.lstrip()[0] in "=+-@" for row in rows for cell in row)
@@ -109,7 +117,7 @@ def test_labels_stay_text_in_tables_and_plots():
 def test_plots_draw_the_intervals(estimated):
     for plot, bounds in [
         (estimated.plot, estimated.to_pandas()[["low", "high"]]),
-        (estimated.plot_rules, estimated.rules()[["confidence_low", "confidence_high"]]),
+        (estimated.plot_rules, estimated.rules(sort_by="lift")[["lift_low", "lift_high"]]),
     ]:
         drawn = np.array(plot(top=5, ax=Figure().subplots()).collections[0].get_segments())
         assert drawn[:, :, 0] == pytest.approx(bounds.head().to_numpy())
@@ -132,3 +140,67 @@ def test_the_lattice_links_each_itemset_to_its_subsets(rows):
     assert set(sets[:-1]) == set(oracles.frequent(rows, 1e-9))
     for itemset, subsets in zip(sets, links, strict=False):
         assert {sets[row] for row in subsets} == {itemset - {item} for item in itemset}
+
+
+def test_a_result_cut_short_names_no_closed_or_maximal_itemsets():
+    cut_short = replace(ppfm.mine([["a", "b", "c"]] * 3 + [["d"]], top=4), complete=False)
+    for kind in ("closed", "maximal"):
+        with pytest.raises(ppfm.InputError, match=f'kind="{kind}"'):
+            getattr(cut_short, kind)()
+
+
+def test_excel_shows_itemsets_as_text(tmp_path):
+    found = ppfm.mine([["=1+1"], ["citrus fruit", "root vegetables"], ["a\x0bb"]], min_count=1)
+    ppfm.save(found.to_pandas().assign(note="=2+2", gap=np.nan), tmp_path / "a.xlsx")
+    header, *rows = openpyxl.load_workbook(tmp_path / "a.xlsx").active.rows
+    assert [cell.value for cell in header] == ["support", "itemsets", "low", "high", "note", "gap"]
+    assert {row[1].value for row in rows} > {"=1+1", "citrus fruit, root vegetables", "a_x000B_b"}
+    assert {cell.data_type for row in rows for cell in row[1::3]} == {"s"}
+    assert rows[0][0].value == pytest.approx(1 / 3)
+    found.save_rules(tmp_path / "a.xlsx")
+    assert pd.read_excel(tmp_path / "a.xlsx").conviction.tolist() == [np.inf] * 2
+
+
+def test_a_users_own_columns_are_kept_and_stay_text(tmp_path):
+    frame = ppfm.mine([["a"], ["b"]], 0.5).to_pandas()[["itemsets"]]
+    ppfm.save(frame.assign(note=['=1,"2"', None], gain=[np.nan, -np.inf]), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text().splitlines() == [
+        "itemsets,note,gain",
+        '"[""a""]","\'=1,""2""",',
+        '"[""b""]",,-inf',
+    ]
+
+
+def test_the_suffix_chooses_the_format_and_an_input_is_safe(tmp_path):
+    (shop := tmp_path / "secret-shop.csv").write_text("a,b\na\n")
+    found = ppfm.mine(ppfm.read_baskets(shop), 0.5)
+    for path, message in [(tmp_path / "a.pdf", "ends in .csv"), (shop, "is an input")]:
+        with pytest.raises(ppfm.InputError, match=message):
+            found.save_rules(path)
+    assert list(tmp_path.iterdir()) == [shop]
+    assert b"secret-shop" not in pickle.dumps(found)
+    assert pickle.loads(pickle.dumps(found)).supports() == found.supports()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "xlsx"])
+def test_a_guarantee_reaches_every_output(estimated, suffix, tmp_path):
+    found, path = replace(estimated, guarantee="Safe, by this much."), tmp_path / f"a.{suffix}"
+    read = getattr(pd, f"read_{suffix}", pd.read_excel)
+    filtered = found.rules().query("lift > 1")
+    for save in (found.save, found.save_rules, lambda path: ppfm.save(filtered, path)):
+        save(path)
+        assert set(read(path).guarantee) == {"Safe, by this much."}
+    assert "Safe, by this much" in repr(found)
+    assert "Safe, by this much" in found.plot(ax=Figure().subplots()).figure.get_supxlabel()
+
+
+def test_rules_are_drawn_by_any_measure_with_whole_labels(estimated):
+    rules = estimated.rules(sort_by="leverage")
+    bars = estimated.plot_rules(top=4, ax=Figure().subplots(), sort_by="leverage")
+    assert [bar.get_width() for bar in bars.patches] == rules.leverage.nlargest(4).tolist()
+    points = estimated.plot_rules(ax=Figure().subplots(), kind="scatter").collections[0]
+    assert sorted(points.get_array()) == sorted(rules.lift)
+    long = [f"an item with quite a long name, number {n}" for n in range(2)]
+    labels = ppfm.mine([long], 1).plot_rules(ax=Figure().subplots()).get_yticklabels()
+    assert "\n" in labels[0].get_text()
+    assert all(name in labels[0].get_text().replace("\n", " ") for name in long)

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mlxtend.frequent_patterns import association_rules
+from scipy.stats import fisher_exact
 
 import ppfm
 from ppfm.baskets.accuracy import rule_errors
@@ -46,7 +47,7 @@ def test_columns_and_values_equal_mlxtends(estimator, monkeypatch):
     theirs = association_rules(found.to_pandas(), min_threshold=0.7123)
     ours = found.rules(0.7123)
     assert len(ours) > 100
-    assert estimator or (list(ours) == list(theirs) and ours.confidence.max() == 1)
+    assert estimator or (list(ours) == [*theirs, "count"] and ours.confidence.max() == 1)
     pd.testing.assert_frame_equal(by_rule(ours[list(theirs)]), by_rule(theirs), atol=1e-9)
 
 
@@ -94,3 +95,65 @@ def test_too_many_rules_are_refused():
     assert len(found.rules(max_rules=rules)) == rules
     with pytest.raises(ppfm.InputError, match="max_rules"):
         found.rules(max_rules=rules - 1)
+
+
+def pairs(frame):
+    return set(zip(frame.antecedents, frame.consequents, strict=True))
+
+
+some_items = st.none() | st.sets(st.integers(0, 4), min_size=1, max_size=2)
+
+
+@given(some_rows, some_items, some_items, some_items, st.sampled_from([0, 1, 1.21]))
+def test_choosing_rules_equals_filtering_them_afterwards(rows, left, right, anywhere, min_lift):
+    found = ppfm.mine([*rows, range(5)], min_count=1)
+    every = found.rules(0.3)
+    expected = {
+        (given, then)
+        for given, then in pairs(every[every.lift.round(9) >= min_lift])
+        if given & (left or given)
+        and then & (right or then)
+        and (given | then) & (anywhere or then)
+    }
+    options = {"left": left, "right": right, "anywhere": anywhere, "min_lift": min_lift}
+    assert pairs(found.rules(0.3, max_rules=max(len(expected), 1), **options)) == expected
+
+
+@given(some_rows, st.sampled_from([0, 0.5, 1]))
+def test_a_rule_is_redundant_if_a_more_general_one_is_as_confident(rows, least):
+    found = ppfm.mine([*rows, range(5)], min_count=1)
+    every = list(found.rules(least).itertuples())
+    expected = {
+        (rule.antecedents, rule.consequents)
+        for rule in every
+        if not any(
+            other.consequents == rule.consequents
+            and other.antecedents < rule.antecedents
+            and other.confidence >= rule.confidence
+            for other in every
+        )
+    }
+    assert pairs(found.rules(least, drop_redundant=True)) == expected
+
+
+def test_p_values_are_fishers_and_no_filter_changes_their_correction():
+    found = ppfm.mine(ppfm.quest("T4I3D300N12", patterns=6), 0.1)
+    every = found.rules(0, p_values=True, sort_by="p_value")
+    assert every.p_value.is_monotonic_increasing
+    assert every.p_adjusted.tolist() == pytest.approx((every.p_value * len(every)).clip(upper=1))
+    for _, rule in every.iloc[::7].iterrows():
+        both = rule["count"]
+        given, then = (
+            round(300 * rule[f"{side} support"]) for side in ("antecedent", "consequent")
+        )
+        table = [[both, given - both], [then - both, 300 - given - then + both]]
+        assert rule.p_value == pytest.approx(fisher_exact(table, alternative="greater").pvalue)
+    assert set(found.rules(0.8, p_values=True).p_adjusted) < set(every.p_adjusted)
+
+
+def test_items_are_found_as_people_type_them_and_a_misspelt_one_is_refused():
+    found = ppfm.mine([["Tea", 7, ("a", "b")]], 1)
+    for typed, item in [("tea", "Tea"), ("7", 7), (("a", "b"), ("a", "b"))]:
+        assert pairs(found.rules(right=typed)) == pairs(found.rules(right=[item])) != set()
+    with pytest.raises(ppfm.InputError, match="'tee' is not among"):
+        found.rules(left="tee")

@@ -1,1 +1,0 @@
-"""What a mining run found, and the rules, files and plots made from it."""
