@@ -9,9 +9,9 @@ from scipy.spatial.distance import jensenshannon
 
 from ppfm.errors import Seed, random_source
 from ppfm.tagging.attacks.base import top_k_hits, within_hits
-from ppfm.tagging.protections.approach import Member, approach, vocabulary_of
-from ppfm.tagging.protections.ctupps import CTUPPS, profiles_of
-from ppfm.tagging.protections.safe_classes import diameter, distances
+from ppfm.tagging.protections.ctupps import CTUPPS
+from ppfm.tagging.protections.editing import Member, class_items, edit_towards
+from ppfm.tagging.protections.safe_classes import diameter, distances, profiles_of
 from ppfm.tagging.protocol import Trial
 from ppfm_studies.evaluation import SUSPECTS, Rows
 from ppfm_studies.tradeoffs import best_radius
@@ -76,14 +76,14 @@ def against_the_optimum(cases: int, radius: float = 0.2, seed: Seed = None) -> R
     """Algorithm 2's edits and the fewest possible, for random users with 4 tags and 8 posts."""
     random, tags, posts = random_source(seed), 4, 8
     every = np.array(list(product(range(posts + 1), repeat=tags))[1:], float)
-    vocabulary = vocabulary_of(sparse.eye_array(tags, format="csr"), np.arange(tags), np.ones(tags))
+    items = class_items(sparse.eye_array(tags, format="csr"), np.arange(tags), np.ones(tags))
     rows: Rows = []
     while len(rows) < cases:
         held, centre = random.choice(every), random.dirichlet(np.ones(tags))
         near = jensenshannon(every, centre[None], 2, axis=1) <= radius
         if fewest := int(abs(every[near] - held).sum(axis=1).min()):
             member = Member(held.copy(), held.copy(), posts - held)
-            edits = approach(vocabulary, member, centre, radius, tags * posts)
+            edits = edit_towards(items, member, centre, radius, tags * posts)
             arrived = bool(edits) and edits[-1][-1] <= radius
             rows.append({"fewest": fewest, "edits": len(edits), "arrived": arrived})
     return rows

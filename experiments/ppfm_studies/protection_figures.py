@@ -12,9 +12,8 @@ from scipy import sparse
 
 from ppfm.style import COLOURS
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.protections.ctupps import profiles_of
 from ppfm.tagging.protections.release import Release
-from ppfm.tagging.protections.safe_classes import distances
+from ppfm.tagging.protections.safe_classes import distances, profiles_of
 
 _MARKERS = "os^DvPX<"
 

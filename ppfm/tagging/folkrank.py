@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Hashable, Iterable
-from typing import Any, TypeAlias
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from scipy import sparse
 
 from ppfm.errors import InputError, whole_number
 from ppfm.kernels import in_threads, kernel
-from ppfm.tagging.folksonomy import LABELS, Folksonomy
+from ppfm.tagging.arrays import count_matrix
+from ppfm.tagging.folksonomy import Folksonomy, require_tags
 
 DAMPING = 0.7
 CONVERGED = 1e-8
@@ -21,7 +23,7 @@ _LOWEST, _HIGHEST = 1 - DAMPING / 2 - DAMPING**2 / 2, 1 + DAMPING / 2
 _SINGLE_PRECISION = 1e-5
 _BYTES_A_NODE = 256  # how many queries share one pass over the graph
 
-Queries: TypeAlias = Iterable[tuple[Hashable, Hashable | None]] | pd.DataFrame
+Queries = Iterable[tuple[Hashable, Hashable | None]] | pd.DataFrame
 
 
 def folkrank(
@@ -37,40 +39,33 @@ def folkrank(
     ['z', 'x']
     """
     graph, asked = FolkRank(tags, reference), _as_frame(queries)
-    positions = []
-    for column, labels in (("user", graph.users), ("resource", graph.resources)):
-        positions.append(labels.get_indexer(asked[column]))
-        unknown = positions[-1] < 0
-        if column == "resource":
-            unknown &= asked[column].notna().to_numpy()
-        if reference is not None and unknown.any():
-            unknown &= ~asked[column].isin(reference.to_pandas()[column].unique()).to_numpy()
-        if unknown.any():
-            row = int(unknown.argmax())
+    source = tags if reference is None else reference
+    users = graph.users.get_indexer(asked["user"])
+    resources = graph.resources.get_indexer(asked["resource"])
+    missing = {"user": users < 0, "resource": (resources < 0) & asked["resource"].notna()}
+    for column, labels in (("user", source.users), ("resource", source.codes.resources)):
+        if len(unknown := np.flatnonzero(missing[column] & ~asked[column].isin(labels))):
+            row = unknown[0]
             raise InputError(
                 f"Query {row + 1}: the data has no {column} {asked[column].iloc[row]!r}. Labels "
                 "read from a file are strings, and a release's users are in release.accounts."
             )
-    best, scores = graph.top(positions[0], positions[1], top)
+    best, scores = graph.top(users, resources, top)
     rows, ranks = np.nonzero(best >= 0)
-    answers = asked.iloc[rows].reset_index(drop=True)
-    return answers.assign(
-        rank=ranks + 1, tag=graph.tags[best[rows, ranks]], score=scores[best >= 0]
-    )
+    answers = {"rank": ranks + 1, "tag": graph.tags[best[rows, ranks]], "score": scores[best >= 0]}
+    return asked.iloc[rows].reset_index(drop=True).assign(**answers)
 
 
 def _as_frame(queries: Any) -> pd.DataFrame:
     columns = ["user", "resource"]
-    try:
+    with suppress(KeyError, TypeError, ValueError):
         if isinstance(queries, pd.DataFrame):
             return queries[columns]
         pairs = list(queries)
         if not any(isinstance(pair, str) for pair in pairs):
             asked = pd.DataFrame([tuple(pair) for pair in pairs], columns=columns, dtype=object)
-            hash(tuple(asked.to_numpy().ravel()))
+            hash(tuple(asked.to_numpy().ravel()))  # a list is no label
             return asked
-    except (KeyError, TypeError, ValueError):
-        pass
     raise InputError(
         "queries must be a list of (user, resource or None) pairs, such as [('ann', None)], or a "
         "frame with the columns user and resource."
@@ -85,37 +80,30 @@ class FolkRank:
     """
 
     def __init__(self, tags: Folksonomy, reference: Folksonomy | None = None) -> None:
-        if not isinstance(tags, Folksonomy) or not isinstance(reference, Folksonomy | None):
-            raise InputError("FolkRank needs a Folksonomy. Use ppfm.read_tags or ppfm.Folksonomy.")
-        frame = tags.to_pandas()
-        (user, self.users), (resource, self.resources), (tag, names) = (
-            pd.factorize(frame[label]) for label in LABELS
-        )
-        by_text = names.map(str).argsort()
-        self.tags = names[by_text]
-        self._boosts = len(self.users), len(self.resources)
-        if reference is not None:
-            self._boosts = reference.counts()["users"], reference.counts()["resources"]
+        source = tags if reference is None else reference
+        require_tags(tags, "tags")
+        require_tags(source, "reference")
+        codes, self._boosts = tags.codes, (len(source.users), len(source.codes.resources))
+        by_text = codes.tags.map(str).argsort()
+        self.users, self.resources, self.tags = codes.users, codes.resources, codes.tags[by_text]
 
-        first_user, first_resource = len(names), len(names) + len(self.users)
-        corners = np.stack([by_text.argsort()[tag], first_user + user, first_resource + resource])
-        self._nodes = first_resource + len(self.resources)
+        # The nodes are the tags, the users and then the resources. An assignment is a triangle.
+        *starts, self._nodes = np.cumsum([0, len(self.tags), len(self.users), len(self.resources)])
+        corners = (
+            np.stack([by_text.argsort()[codes.tag], codes.user, codes.resource]) + np.c_[starts]
+        )
         merged = _merge_twins(corners, self._nodes)
-        self._tag, self._user, self._resource = np.split(merged, [first_user, first_resource])
-        self._twins = np.bincount(merged)
+        self._tag, self._user, self._resource = np.split(merged, starts[1:])
+        self._twins, corners = np.bincount(merged), merged[corners]
+        edges = count_matrix(corners, np.roll(corners, 1, axis=0), (len(self._twins),) * 2)
+        edges = edges + edges.T
 
-        edges, kept = (
-            _adjacency(merged[corners], len(self._twins)),
-            len(np.unique(merged[:first_resource])),
-        )
-        degrees = edges.sum(axis=1)
-        self._degrees = degrees[:kept, None]
-        self._direct = DAMPING * edges[:kept, :kept]
-        self._through = DAMPING * edges[kept:, :kept]
-        self._through_degrees = degrees[kept:]
-        # A resource's preference is handed straight to its neighbours.
-        handed = sparse.diags_array(1 / degrees[kept:]) @ self._through
-        self._entry = sparse.vstack([sparse.eye_array(kept), handed], format="csr")
+        # No two resources are joined, so they can be eliminated: what reaches one is passed on.
+        degrees, kept = edges.sum(axis=1), merged[: starts[2]].max() + 1
+        self._degrees, self._direct = degrees[:kept, None], DAMPING * edges[:kept, :kept]
+        scale = sparse.diags_array(degrees[kept:] ** -0.5)
+        self._through = DAMPING * scale @ edges[kept:, :kept]
+        self._entry = sparse.vstack([sparse.eye_array(kept), scale @ self._through], format="csr")
         uniform = (self._twins / self._nodes) @ self._entry
         self._baseline = self._spread(uniform[:, None], CONVERGED / 100)
 
@@ -125,12 +113,9 @@ class FolkRank:
         """Every tag's score, a row a query: its weight less its weight with no preference."""
         boosts = np.column_stack([users >= 0, resources >= 0]) * self._boosts
         shares = boosts / (self._nodes + boosts.sum(axis=1, keepdims=True))
-        nodes = np.column_stack([self._user[users], self._resource[resources]])
-        preference = sparse.csr_array(
-            (shares.ravel(), nodes.ravel(), 2 * np.arange(len(users) + 1)),
-            shape=(len(users), len(self._twins)),
-        )
-        weights = self._spread((preference @ self._entry).T.toarray(order="C"), tolerance)
+        preference = shares[:, :1] * self._entry[self._user[users]]
+        preference += shares[:, 1:] * self._entry[self._resource[resources]]
+        weights = self._spread(preference.T.toarray(order="C"), tolerance)
         weights -= self._baseline * shares.sum(axis=1)
         return np.take(weights.T, self._tag, axis=1)
 
@@ -155,36 +140,29 @@ class FolkRank:
         """The tags' w, where w = 0.7 A D⁻¹ w + 0.3 p, by Chebyshev's iteration on w / degree."""
         precision, root = _precision(tolerance), math.sqrt(_HIGHEST / _LOWEST)
         steps = math.ceil(math.log(tolerance / 2) / math.log((root - 1) / (root + 1)))
-        graph = [
-            array
-            for edges in (self._direct, self._through)
-            for array in (edges.indptr, edges.indices, edges.data.astype(precision))
-        ]
-        inverse, onward = (
-            (1 / degrees).astype(precision) for degrees in (self._degrees, self._through_degrees)
-        )
+        direct, through = self._direct.astype(precision), self._through.astype(precision)
+        inverse = (1 / self._degrees).astype(precision)
         source = ((1 - DAMPING) * preference).astype(precision)
         middle, radius = (_HIGHEST + _LOWEST) / 2, (_HIGHEST - _LOWEST) / 2
         level = source * inverse / middle
-        change, inflow, ratio = level.copy(), np.empty_like(level), radius / middle
+        change, ratio = level.copy(), radius / middle
         for _ in range(steps - 1):
-            inflow[:] = source
-            _flow(*graph, onward, level, inflow)
+            inflow = direct @ level
+            _pass_on(through.indptr, through.indices, through.data, level, inflow)
             before, ratio = ratio, 1 / (2 * middle / radius - ratio)
-            factors = np.array([ratio * before, 2 * ratio / radius], precision)
-            _advance(level, change, inflow, inverse, factors)
+            change *= ratio * before
+            inflow += source
+            inflow *= inverse
+            inflow -= level
+            inflow *= 2 * ratio / radius
+            change += inflow
+            level += change
         tags = self._tag.max(initial=-1) + 1
         return level[:tags] * (self._degrees[:tags] / self._twins[:tags, None]).astype(precision)
 
 
 def _precision(tolerance: float) -> np.dtype:
     return np.dtype(np.float32 if tolerance >= _SINGLE_PRECISION else np.float64)
-
-
-def _adjacency(corners: np.ndarray, nodes: int) -> sparse.csr_array:
-    ends = corners.astype(np.int32).ravel(), np.roll(corners, 1, axis=0).astype(np.int32).ravel()
-    edges = sparse.csr_array((np.ones(corners.size), ends), shape=(nodes, nodes))
-    return edges + edges.T
 
 
 def _merge_twins(corners: np.ndarray, nodes: int) -> np.ndarray:
@@ -204,50 +182,16 @@ def _greatest(scores: np.ndarray, top: int) -> np.ndarray:
 
 
 @kernel
-def _flow(
-    starts: np.ndarray,
-    neighbours: np.ndarray,
-    weights: np.ndarray,
-    resource_starts: np.ndarray,
-    resource_neighbours: np.ndarray,
-    resource_weights: np.ndarray,
-    onward: np.ndarray,
-    level: np.ndarray,
-    inflow: np.ndarray,
-) -> None:
-    """Add what reaches each user and tag, directly or through a resource, which is never stored."""
-    width = level.shape[1]
-    for node in range(len(level)):
-        for edge in range(starts[node], starts[node + 1]):
-            other, weight = np.uint64(neighbours[edge]), weights[edge]
-            for query in range(width):
-                inflow[node, query] += weight * level[other, query]
-    passing = np.empty(width, level.dtype)
-    for resource in range(len(onward)):
+def _pass_on(starts: Any, nodes: Any, weights: Any, level: np.ndarray, inflow: np.ndarray) -> None:
+    """inflow += Tᵀ T level, for T in compressed rows, without storing T level."""
+    passing = np.empty(level.shape[1], level.dtype)
+    for resource in range(len(starts) - 1):
         passing[:] = 0
-        for edge in range(resource_starts[resource], resource_starts[resource + 1]):
-            other, weight = np.uint64(resource_neighbours[edge]), resource_weights[edge]
-            for query in range(width):
-                passing[query] += weight * level[other, query]
-        for edge in range(resource_starts[resource], resource_starts[resource + 1]):
-            other = np.uint64(resource_neighbours[edge])
-            weight = resource_weights[edge] * onward[resource]
-            for query in range(width):
-                inflow[other, query] += weight * passing[query]
-
-
-@kernel
-def _advance(
-    level: np.ndarray,
-    change: np.ndarray,
-    inflow: np.ndarray,
-    inverse: np.ndarray,
-    factors: np.ndarray,
-) -> None:
-    momentum, stride = factors[0], factors[1]
-    for node in range(len(level)):
-        scale = inverse[node, 0]
-        for query in range(level.shape[1]):
-            residual = inflow[node, query] * scale - level[node, query]
-            change[node, query] = momentum * change[node, query] + stride * residual
-            level[node, query] += change[node, query]
+        for edge in range(starts[resource], starts[resource + 1]):
+            node, weight = np.uint64(nodes[edge]), weights[edge]
+            for query in range(len(passing)):
+                passing[query] += weight * level[node, query]
+        for edge in range(starts[resource], starts[resource + 1]):
+            node, weight = np.uint64(nodes[edge]), weights[edge]
+            for query in range(len(passing)):
+                inflow[node, query] += weight * passing[query]

@@ -1,12 +1,14 @@
 """CTUPPS: hide each user in a class of similar users, by adding and deleting tags (section 3)."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ppfm.errors import InputError, one_of, whole_number
+from ppfm.errors import InputError, one_of, share, whole_number
+from ppfm.tagging.arrays import indicator_matrix
 from ppfm.tagging.attacks.profiles import Tree, resource_path
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
 from ppfm.tagging.folksonomy import Folksonomy
@@ -14,14 +16,8 @@ from ppfm.tagging.linking import train
 from ppfm.tagging.protections import safe_classes
 from ppfm.tagging.protections.base import Draft, Protection
 from ppfm.tagging.protections.editing import Editor
-from ppfm.tagging.protections.features import (
-    FEATURES,
-    TAG_FEATURES,
-    check_number,
-    feature_of,
-    tally,
-    whole_share,
-)
+from ppfm.tagging.protections.safe_classes import FEATURES, TAG_FEATURES, feature_of, profiles_of
+from ppfm.tagging.protections.suppression import whole_share
 
 FALLBACK_D = 0.9  # where the paper's rule gives 1, which any N users would meet
 ANY_RESOURCE = "*"
@@ -73,10 +69,11 @@ class CTUPPS(Protection):
     environment: bool = False
 
     def __post_init__(self) -> None:
-        check_number(self.alpha, "alpha", "a share of at least 0", lambda alpha: alpha >= 0)
+        if isinstance(self.alpha, bool) or not isinstance(self.alpha, Real) or not self.alpha >= 0:
+            raise InputError(f"alpha must be a number of at least 0, not {self.alpha!r}.")
         whole_number(self.members, "members", least=2)
         if self.d is not None:
-            check_number(self.d, "d", "a distance from 0 to 1", lambda d: 0 <= d <= 1)
+            share(self.d, "d")
         if self.feature is not None:
             one_of(self.feature, "feature", FEATURES)
         if not isinstance(self.environment, bool):
@@ -90,25 +87,21 @@ class CTUPPS(Protection):
             )
         weights = None
         if self.feature is None or self.environment:
-            attack = STBUI()
-            train(tags, attack, random)
+            train(tags, attack := STBUI(), random)
             weights = attack.weights
-        names = self._features(weights)
-        rows = tags.to_pandas().assign(edit="")
-        sizes = np.bincount(pd.factorize(rows["user"])[0])
-        drafts = []
+        names, sizes = self._features(weights), np.bincount(tags.codes.user)
+        rows, reports = tags.to_pandas().assign(edit=""), []
         for done, name in enumerate(names, 1):
             allowed = whole_share(self.alpha * done / len(names), sizes)
             rows, report = self._level(rows, name, allowed, random)
-            drafts.append(report)
+            reports.append(report)
         rows = rows[rows["edit"] != "delete"].drop(columns="edit")
-        *others, last = (self._judged(report, rows) for report in drafts)
+        *others, last = (self._judged(report, rows) for report in reports)
         report = replace(last, weights=weights, environment=tuple(others))
 
         notes = (*map(repr, [last, *others]), "Whatever was not levelled can still identify users.")
         if self.environment:
-            resources = blur(rows, self.members)
-            return Draft(rows, resources=resources, report=report, notes=notes)
+            return Draft(rows, resources=blur(rows, self.members), report=report, notes=notes)
         return Draft(rows, tags.friends, report=report, notes=notes)
 
     def _features(self, weights: pd.Series | None) -> list[str]:
@@ -128,11 +121,8 @@ class CTUPPS(Protection):
         clusters, mean_diameter, degrees = safe_classes.cluster(profiles, self.members, random)
         own_d = mean_diameter if mean_diameter < 1 else FALLBACK_D
         d = own_d if self.d is None else float(self.d)
-        classes = [
-            part
-            for cluster in clusters
-            for part in safe_classes.bisect(profiles, cluster, self.members, d, random)
-        ]
+        halved = (safe_classes.bisect(profiles, each, self.members, d, random) for each in clusters)
+        classes = [part for parts in halved for part in parts]
         safe = np.zeros(len(allowed), bool)
         for users in classes:
             safe[users] = len(users) >= self.members and safe_classes.diameter(profiles[users]) <= d
@@ -168,17 +158,6 @@ def heaviest(weights: pd.Series, among: tuple[str, ...]) -> str | None:
     return max(present, key=lambda name: weights[name], default=None)
 
 
-def profiles_of(name: str, *sides: tuple[pd.DataFrame, pd.Index]) -> list[sparse.csr_array]:
-    """For each side's rows and users, their counts in the feature `name`, in common columns."""
-    feature = feature_of(pd.concat([rows for rows, _ in sides]), name)
-    items = np.split(feature.items, np.cumsum([len(rows) for rows, _ in sides[:-1]], dtype=int))
-    width = len(feature.examples)
-    return [
-        tally(users.get_indexer(rows["user"]), its, (len(users), width)) @ feature.shares
-        for (rows, users), its in zip(sides, items, strict=True)
-    ]
-
-
 def _labels(classes: list[np.ndarray]) -> np.ndarray:
     labels = np.repeat(np.arange(len(classes)), [len(users) for users in classes])
     return labels[np.concatenate(classes).argsort()]
@@ -197,16 +176,12 @@ def blur(rows: pd.DataFrame, members: int) -> pd.Series:
     ['louvre', 'louvre', '*']
     """
     (users, everyone), (resources, labels) = (pd.factorize(rows[c]) for c in ("user", "resource"))
-    used, tree = (
-        tally(users, resources, (len(everyone), len(labels))),
-        Tree([*map(resource_path, labels)]),
+    used = indicator_matrix(users, resources, (len(everyone), len(labels)))
+    paths = [resource_path(label) for label in labels]
+    above = Tree(paths).membership
+    depths = (above @ (((used @ above) > 0).sum(axis=0) >= members)).astype(int)
+    folders = ["/".join(path[:n]) or ANY_RESOURCE for path, n in zip(paths, depths, strict=True)]
+    names = np.where(
+        used.sum(axis=0) >= members, labels.to_numpy(object), np.array(folders, object)
     )
-    shared = ((used @ tree.membership) > 0).sum(axis=0) >= members
-    depths = (tree.membership @ shared).astype(int)
-    names = [
-        label if common else "/".join(resource_path(label)[:depth]) or ANY_RESOURCE
-        for label, depth, common in zip(
-            labels, depths, (used > 0).sum(axis=0) >= members, strict=True
-        )
-    ]
-    return pd.Series(names).take(resources).set_axis(rows.index)
+    return pd.Series(names.tolist()).take(resources).set_axis(rows.index)

@@ -2,17 +2,17 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import pandas as pd
-from gensim.matutils import Sparse2Corpus
-from gensim.models import LdaModel
+from numpy.random import Generator
 from scipy import sparse
 
 from ppfm.errors import InputError, whole_number
+from ppfm.tagging.arrays import count_matrix, pair_codes, ranks_within
 from ppfm.tagging.folksonomy import LABELS, Folksonomy
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.protections.features import check_number, places_in_groups, tally
 
 MOST_TOPICS = 1000
 MOST_ADDED = 20_000_000
@@ -33,11 +33,13 @@ class PriTop(Protection):
     topics: int = 20
 
     def __post_init__(self) -> None:
-        check_number(self.epsilon, "epsilon", "a number above 0", lambda e: 0 < e < math.inf)
+        is_number = isinstance(self.epsilon, Real) and not isinstance(self.epsilon, bool)
+        if not is_number or not 0 < self.epsilon < math.inf:
+            raise InputError(f"epsilon must be a number above 0, not {self.epsilon!r}.")
         if whole_number(self.topics, "topics") > MOST_TOPICS:
             raise InputError(f"topics={self.topics:,} is past the limit of {MOST_TOPICS:,}.")
 
-    def draft(self, tags: Folksonomy, random: np.random.Generator) -> Draft:
+    def draft(self, tags: Folksonomy, random: Generator) -> Draft:
         if (added := len(tags.users) * self.topics * 2 / self.epsilon) > MOST_ADDED:
             raise InputError(
                 f"epsilon={self.epsilon:g} would add about {added:,.0f} assignments, past the "
@@ -45,46 +47,46 @@ class PriTop(Protection):
             )
         return self.perturb(tags, topic_counts(tags, self.topics, random), random)
 
-    def perturb(self, tags: Folksonomy, counts: np.ndarray, random: np.random.Generator) -> Draft:
+    def perturb(self, tags: Folksonomy, counts: np.ndarray, random: Generator) -> Draft:
         """All that depends on epsilon, given the `topic_counts` of `tags`."""
-        rows = tags.to_pandas()
-        users, (tag, names) = pd.factorize(rows["user"])[0], pd.factorize(rows["tag"])
+        codes = tags.codes
+        users, tag, names, sizes = codes.user, codes.tag, codes.tags, codes.posts_per_user
         noisy = counts + random.laplace(scale=2 / self.epsilon, size=counts.shape)
         topic = noisy.argmax(axis=1)
         noisy = np.maximum(noisy, np.finfo(float).tiny)
 
-        noise = random.laplace(scale=4 / self.epsilon, size=(users.max() + 1, counts.shape[1]))
+        noise = random.laplace(scale=4 / self.epsilon, size=(len(sizes), counts.shape[1]))
         changes = np.rint(noise).astype(int)
-        kept = places_in_groups(users, topic[tag], random=random) >= -changes[users, topic[tag]]
+        turns = ranks_within(pair_codes(users, topic[tag]), random.permutation(len(tag)).argsort())
+        kept = turns >= -changes[users, topic[tag]]
         positions, chosen = [np.flatnonzero(kept)], [tag[kept]]
-        posts = np.flatnonzero(~rows.duplicated(["user", "resource"]))
-        posts, sizes = posts[users[posts].argsort(kind="stable")], np.bincount(users[posts])
+        posts = codes.post_row[codes.post_user.argsort(kind="stable")]
         for each in np.unique(topic):
             gainers = np.repeat(np.arange(len(sizes)), changes[:, each].clip(min=0))
             positions.append(posts[np.cumsum(sizes)[gainers] - 1 - random.integers(sizes[gainers])])
             own = np.flatnonzero(topic == each)
-            chosen.append(
-                random.choice(own, len(gainers), p=noisy[own, each] / noisy[own, each].sum())
-            )
+            chances = noisy[own, each] / noisy[own, each].sum()
+            chosen.append(random.choice(own, len(gainers), p=chances))
 
         position = np.concatenate(positions)
         # One swap for each of a user's tags, however often they use it.
         pairs, distinct = pd.factorize(users[position] * len(names) + np.concatenate(chosen))
         swapped = swap(distinct % len(names), topic, noisy, float(self.epsilon) / 4, random)
-        rows = rows.iloc[position].assign(tag=names.take(swapped[pairs])).drop_duplicates(LABELS)
+        rows = tags.to_pandas().iloc[position].assign(tag=names.take(swapped[pairs]))
         note = "This PriTop has no privacy guarantee. Resources, times and places are unchanged."
-        return Draft(rows, tags.friends, notes=(note,))
+        return Draft(rows.drop_duplicates(LABELS), tags.friends, notes=(note,))
 
 
-def topic_counts(tags: Folksonomy, topics: int, random: np.random.Generator) -> np.ndarray:
+def topic_counts(tags: Folksonomy, topics: int, random: Generator) -> np.ndarray:
     """LDA with a document for each resource: how many uses of each tag fall in each topic."""
-    rows = tags.to_pandas()
-    (resource, resources), (tag, names) = (pd.factorize(rows[c]) for c in ("resource", "tag"))
-    shuffled = random.permutation(len(resources))[resource]
-    documents = sparse.csc_matrix(tally(tag, shuffled, (len(names), len(resources))))
+    from gensim import matutils, models  # slow to import
+
+    tag, names, resources = tags.codes.tag, tags.codes.tags, tags.codes.resources
+    shuffled = random.permutation(len(resources))[tags.codes.resource]
+    documents = sparse.csc_matrix(count_matrix(tag, shuffled, (len(names), len(resources))))
     chunk = int(np.clip(len(resources) // _UPDATES, 100, 4000))
-    model = LdaModel(
-        Sparse2Corpus(documents),
+    model = models.LdaModel(
+        matutils.Sparse2Corpus(documents),
         topics,
         id2word={number: str(number) for number in range(len(names))},
         chunksize=chunk,
@@ -98,11 +100,7 @@ def topic_counts(tags: Folksonomy, topics: int, random: np.random.Generator) -> 
 
 
 def swap(
-    tags: np.ndarray,
-    topic: np.ndarray,
-    counts: np.ndarray,
-    epsilon: float,
-    random: np.random.Generator,
+    tags: np.ndarray, topic: np.ndarray, counts: np.ndarray, epsilon: float, random: Generator
 ) -> np.ndarray:
     """The exponential mechanism: a tag of the same topic, with a chance ∝ exp(−ε · distance / 2).
 
@@ -112,16 +110,15 @@ def swap(
     swapped, luck = np.empty_like(tags), random.random(len(tags))
     for each in np.unique(topic[tags]):
         candidates, asking = np.flatnonzero(topic == each), np.flatnonzero(topic[tags] == each)
-        rows, size = (
-            np.searchsorted(candidates, tags[asking]),
-            -(-_PAIRS_AT_ONCE // len(candidates)),
-        )
+        rows = np.searchsorted(candidates, tags[asking])
+        size = math.ceil(_PAIRS_AT_ONCE / len(candidates))
         for start in range(0, len(candidates), size):
             overlap = points[candidates[start : start + size]] @ points[candidates].T
             distances = np.sqrt(np.maximum(1 - 1e-12 - overlap, 0))
             totals = np.exp(-epsilon / 2 * distances).cumsum(axis=1)
-            ladder = totals / totals[:, -1:] + np.arange(len(totals))[:, None]
+            # Row i of the cumulative chances runs from i to i + 1, so one search serves all rows.
+            cumulative = totals / totals[:, -1:] + np.arange(len(totals))[:, None]
             here = (start <= rows) & (rows < start + size)
-            rungs = np.searchsorted(ladder.ravel(), rows[here] - start + luck[asking[here]])
-            swapped[asking[here]] = candidates[rungs % len(candidates)]
+            drawn = np.searchsorted(cumulative.ravel(), rows[here] - start + luck[asking[here]])
+            swapped[asking[here]] = candidates[drawn % len(candidates)]
     return swapped

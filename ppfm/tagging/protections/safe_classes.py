@@ -1,24 +1,65 @@
-"""Sorting users into safe and unsafe classes (section 3.1). A profile is a row of counts."""
+"""Users' profiles in one feature, and their sorting into safe and unsafe classes (section 3.1)."""
 
 import warnings
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.cluster import KMeans
-from sklearn.exceptions import ConvergenceWarning
 
-from ppfm.tagging.arrays import divide_rows
-from ppfm.tagging.attacks.profiles import Counts
-from ppfm.tagging.attacks.stbui import JensenShannon
+from ppfm.tagging.arrays import count_matrix, divide_rows, pair_codes
+from ppfm.tagging.attacks.profiles import Counts, Profiles
+from ppfm.tagging.attacks.stbui import PLACES, TIMES, JensenShannon
+from ppfm.tagging.folksonomy import PLACE, Folksonomy
 
+TAG_FEATURES = ("classes", "emotion")  # those of STBUI's distributions that tags alone decide
+FEATURES = (*TAG_FEATURES, "tags", *TIMES, *PLACES)
 MOST_CLUSTERS = 100
 
 _DIGITS = 9  # so that a diameter equal to d is not above it by a rounding error
 _ROWS_AT_ONCE = 32
 _SPLITTING_STEPS = 8
+
+
+class Feature(NamedTuple):
+    """Assignments that count alike are one *item*: a tag, or a tag at some time or place."""
+
+    columns: list[str]  # those that decide an assignment's item
+    items: np.ndarray  # row for row
+    examples: np.ndarray  # a row of each item
+    shares: sparse.csr_array  # items × components; a row sums to 1, or is empty
+    components: Sequence[Any]
+
+
+def feature_of(rows: pd.DataFrame, name: str) -> Feature:
+    """Count `rows` exactly as STBUI would, by showing it each row as a user of its own."""
+    items, (kind, _, span) = pd.factorize(rows["tag"])[0], name.partition("/")
+    examples = np.unique(items, return_index=True)[1]
+    counted = rows if span else rows.iloc[examples]
+    profiles = Profiles(Folksonomy(counted.assign(user=np.arange(len(counted)))))
+    if not span:
+        by_meaning = profiles.classes if kind == "classes" else profiles.emotions
+        counts = profiles.tags if kind == "tags" else by_meaning()
+        return Feature(["tag"], items, examples, counts.matrix, counts.components)
+    counts = profiles.times(span) if kind == "time" else profiles.places(span)
+    items = pair_codes(
+        items, (counts.matrix @ np.arange(1, len(counts.components) + 1)).astype(int)
+    )
+    examples = np.unique(items, return_index=True)[1]
+    columns = ["tag", "time"] + PLACE * (kind == "place")
+    return Feature(columns, items, examples, counts.matrix[examples], counts.components)
+
+
+def profiles_of(name: str, *sides: tuple[pd.DataFrame, pd.Index]) -> list[sparse.csr_array]:
+    """For each side's rows and users, a row of counts a user, in common columns."""
+    feature = feature_of(pd.concat([rows for rows, _ in sides]), name)
+    items = np.split(feature.items, np.cumsum([len(rows) for rows, _ in sides])[:-1])
+    width = len(feature.examples)
+    return [
+        count_matrix(users.get_indexer(rows["user"]), its, (len(users), width)) @ feature.shares
+        for (rows, users), its in zip(sides, items, strict=True)
+    ]
 
 
 class Clustering(NamedTuple):
@@ -38,13 +79,9 @@ def _measure(some: sparse.csr_array, others: sparse.csr_array) -> Callable[[slic
     return lambda rows: np.nan_to_num(measure(rows), nan=1).round(_DIGITS)
 
 
-def shares(profiles: sparse.csr_array) -> sparse.csr_array:
-    return divide_rows(profiles, profiles.sum(axis=1))
-
-
 def centre(profiles: sparse.csr_array) -> sparse.csr_array:
     """The mean of the distributions, as one row."""
-    return shares(sparse.csr_array(np.ones((1, profiles.shape[0]))) @ shares(profiles))
+    return divide_rows(sparse.csr_array(np.ones((1, profiles.shape[0]))) @ divide_rows(profiles))
 
 
 def diameter(profiles: sparse.csr_array) -> float:
@@ -94,15 +131,16 @@ def cluster(profiles: sparse.csr_array, members: int, random: np.random.Generato
 
 def _points(profiles: sparse.csr_array) -> sparse.csr_array:
     """Square roots of shares: their Euclidean distance is within a fifth of a multiple of JS."""
-    points = shares(profiles).sqrt()
+    points = divide_rows(profiles).sqrt()
     used, columns = np.unique(points.indices, return_inverse=True)
     arrays = points.data, columns.astype(np.int32), points.indptr.astype(np.int32)
     return sparse.csr_array(arrays, shape=(points.shape[0], max(len(used), 1)))
 
 
 def _k_means(points: sparse.csr_array, k: int, random: np.random.Generator) -> list[np.ndarray]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct profiles than k
+    from sklearn.cluster import KMeans  # slow to import
+
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # under k distinct points
         labels = KMeans(k, n_init=1, random_state=random.integers(2**32)).fit_predict(points)
     return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 

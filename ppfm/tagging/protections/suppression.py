@@ -3,17 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
+from numpy.random import Generator
 
-from ppfm.errors import one_of
+from ppfm.errors import InputError, one_of, share
+from ppfm.tagging.arrays import pair_codes, ranks_within
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.protections.features import (
-    check_number,
-    feature_of,
-    places_in_groups,
-    whole_share,
-)
+from ppfm.tagging.protections.safe_classes import feature_of
 
 CATEGORIES = ("classes", "tags", "none")
 
@@ -30,28 +26,32 @@ class Suppression(Protection):
     categories: str = "classes"
 
     def __post_init__(self) -> None:
-        check_number(self.sigma, "sigma", "a share from 0 to below 1", lambda sigma: 0 <= sigma < 1)
+        if share(self.sigma, "sigma") == 1:
+            raise InputError("sigma=1 would delete everything. Give a share below 1.")
         one_of(self.categories, "categories", CATEGORIES)
 
-    def draft(self, tags: Folksonomy, random: np.random.Generator) -> Draft:
-        rows = tags.to_pandas()
-        users = pd.factorize(rows["user"])[0]
-        categories = np.zeros_like(users)
+    def draft(self, tags: Folksonomy, random: Generator) -> Draft:
+        rows, categories = tags.to_pandas(), np.zeros(len(tags), int)
         if self.categories != "none":
             feature = feature_of(rows, self.categories)
             categories = feature.shares.indices[feature.items]
-        kept = cap(users, categories, self.sigma, random)
-        return Draft(
-            rows[kept], tags.friends, notes=("The tags that are left can still identify users.",)
-        )
+        kept = cap(tags.codes.user, categories, self.sigma, random)
+        note = "The tags that are left can still identify users."
+        return Draft(rows[kept], tags.friends, notes=(note,))
 
 
-def cap(
-    users: np.ndarray, categories: np.ndarray, sigma: float, random: np.random.Generator
-) -> np.ndarray:
+def cap(users: np.ndarray, categories: np.ndarray, sigma: float, random: Generator) -> np.ndarray:
     """The rows to keep. Entropy is greatest when a user's categories are cut to one level."""
-    heights = places_in_groups(users, categories, random=random)
-    order = np.lexsort([heights + random.random(len(users)), users])
+    heights = ranks_within(pair_codes(users, categories), random.permutation(len(users)).argsort())
     sizes = np.bincount(users)
-    ends = np.cumsum(sizes) - np.minimum(whole_share(sigma, sizes), sizes - 1)
-    return order.argsort() < ends[users]
+    left = np.maximum(sizes - whole_share(sigma, sizes), 1)
+    return ranks_within(users, heights + random.random(len(users))) < left[users]
+
+
+def whole_share(part: float, sizes: np.ndarray) -> np.ndarray:
+    """A share of each size, rounded down, but not by a rounding error.
+
+    >>> whole_share(0.29, np.array([100, 3])).tolist()
+    [29, 0]
+    """
+    return np.minimum(part * sizes + 1e-9, 2**62).astype(np.int64)

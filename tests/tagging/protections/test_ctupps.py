@@ -14,7 +14,7 @@ from ppfm.tagging.attacks.profiles import Profiles
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.ctupps import FALLBACK_D, heaviest
 from ppfm.tagging.protections.editing import Editor
-from ppfm.tagging.protections.features import feature_of
+from ppfm.tagging.protections.safe_classes import feature_of
 
 LABELS = ["user", "resource", "tag"]
 WORDS = ["war", "battle", "election", "dog", "cat", "joy", "fear", "blue", "zzqx", "toread"]
@@ -219,7 +219,7 @@ def test_users_with_one_tag_each_and_nothing_in_common():
         ({"members": 2, "feature": "time/day"}, "nothing to count in time/day"),
         ({"alpha": -0.1}, "alpha"),
         ({"alpha": float("nan")}, "alpha"),
-        ({"d": 1.5}, "d must"),
+        ({"d": 1.5}, "d is 1.5"),
         ({"feature": "trees"}, "feature"),
         ({"members": 1}, "members"),
         ({"environment": "no"}, "True or False"),
