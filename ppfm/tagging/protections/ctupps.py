@@ -181,7 +181,6 @@ def blur(rows: pd.DataFrame, members: int) -> pd.Series:
     above = Tree(paths).membership
     depths = (above @ (((used @ above) > 0).sum(axis=0) >= members)).astype(int)
     folders = ["/".join(path[:n]) or ANY_RESOURCE for path, n in zip(paths, depths, strict=True)]
-    names = np.where(
-        used.sum(axis=0) >= members, labels.to_numpy(object), np.array(folders, object)
-    )
-    return pd.Series(names.tolist()).take(resources).set_axis(rows.index)
+    common = used.sum(axis=0) >= members
+    names = [label if common[n] else folders[n] for n, label in enumerate(labels)]
+    return pd.Series(names).take(resources).set_axis(rows.index)

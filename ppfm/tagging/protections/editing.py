@@ -82,9 +82,8 @@ class Editor:
         items, entries = np.unique(theirs.indices, return_inverse=True)
         columns = np.unique(self._feature.shares[items].indices)
         shares = self._feature.shares[items][:, columns]
-        tags, tag_of = np.unique(
-            self._codes.tag[self._feature.examples[items]], return_inverse=True
-        )
+        examples = self._feature.examples[items]
+        tags, tag_of = np.unique(self._codes.tag[examples], return_inverse=True)
         usable = class_items(shares, tag_of, np.bincount(entries, theirs.data))
         held, removable = (m[movers][:, items].toarray() for m in (self._held, self._removable))
         room = self._codes.posts_per_user[movers, None] - self._taken[movers][:, tags].toarray()

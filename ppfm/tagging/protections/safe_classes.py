@@ -43,9 +43,8 @@ def feature_of(rows: pd.DataFrame, name: str) -> Feature:
         counts = profiles.tags if kind == "tags" else by_meaning()
         return Feature(["tag"], items, examples, counts.matrix, counts.components)
     counts = profiles.times(span) if kind == "time" else profiles.places(span)
-    items = pair_codes(
-        items, (counts.matrix @ np.arange(1, len(counts.components) + 1)).astype(int)
-    )
+    component = counts.matrix @ np.arange(1, len(counts.components) + 1)  # 0 for none
+    items = pair_codes(items, component.astype(int))
     examples = np.unique(items, return_index=True)[1]
     columns = ["tag", "time"] + PLACE * (kind == "place")
     return Feature(columns, items, examples, counts.matrix[examples], counts.components)

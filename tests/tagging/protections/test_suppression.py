@@ -58,5 +58,5 @@ def test_each_user_loses_their_own_share(categories, wars):
 @pytest.mark.parametrize("sigma", [1, -0.1, "0.5", True, float("nan")])
 def test_a_bad_sigma_is_refused(sigma):
     tags = ppfm.Folksonomy(pd.DataFrame({"user": [1], "resource": "r", "tag": "t"}))
-    with pytest.raises(ppfm.InputError, match="sigma.*Give a share"):
+    with pytest.raises(ppfm.InputError, match=r"sigma.*Give a share"):
         ppfm.protect(tags, "suppression", sigma=sigma)
