@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from ppfm.baskets.distortion import Distortion
+from ppfm.baskets import responses
+from ppfm.baskets.distortion import Distortion, ItemGuarantee
 from ppfm.baskets.granules import Block, Source
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.encoding import encode
@@ -35,9 +36,7 @@ class Baskets:
 
     def __init__(self, rows: Any, distortion: Distortion | None = None, **layout: Any) -> None:
         if _are_responses(rows):
-            from ppfm.baskets import responses
-
-            rows = responses.read(rows, "the responses", Origin())
+            rows = Baskets.over(*responses.read(rows, "the responses", Origin()))
         if isinstance(rows, Baskets):
             self._hold(rows.items, rows.source, rows.origin.declared(distortion))
         else:
@@ -65,9 +64,14 @@ class Baskets:
         return self.origin.distortion
 
     @property
+    def guarantee(self) -> ItemGuarantee | None:
+        """The ε and δ of distorted baskets, catalogue included, for one item in one basket."""
+        return self.origin.guarantee
+
+    @property
     def private(self) -> bool:
-        """Whether the baskets are distorted, with noise that no seed can replay."""
-        return self.distortion is not None and not self.origin.seeded
+        """Whether the baskets are distorted, with a finite ε and noise that no seed can replay."""
+        return bool(self.guarantee and self.guarantee.epsilon < np.inf and not self.origin.seeded)
 
     @property
     def withheld(self) -> int | None:
@@ -118,10 +122,9 @@ class Baskets:
     def describe(self) -> str:
         text = f"{len(self):,} baskets of {len(self.items):,} items"
         if noise := self.distortion:
-            text += f", distorted with p = {noise.p:g}, q = {noise.q:g}"
-            text += f" (ε = {noise.epsilon:.2f} an item)"
+            text += f", distorted with p = {noise.p:g}, q = {noise.q:g} ({self.guarantee})"
         if self.origin.floor:
-            text += f", without items in fewer than about {self.origin.floor} baskets"
+            text += f", without items that had fewer than about {self.origin.floor} buyers"
         return text + (", seeded and so NOT PRIVATE" if self.origin.seeded else "")
 
     def __repr__(self) -> str:

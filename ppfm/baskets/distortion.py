@@ -1,11 +1,25 @@
-"""The parameters of a randomisation."""
+"""Distortion: its parameters, the privacy that they give, and the noise itself."""
 
 import math
+import ssl
+from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
-from ppfm.errors import InputError
+import numpy as np
+
+from ppfm.errors import InputError, share, whole_number
+from ppfm.kernels import in_threads, kernel
+
+RandomWords = Callable[[int], np.ndarray]
+
+# An item is named if its buyers plus Laplace noise reach a floor. Stored releases give only their
+# floor, so the noise's scale must always be (floor − 1) / 14: their ε is worked out from it.
+FLOOR = 15
+_SCALES_TO_FLOOR = 14
+_ITEMS_A_TASK = 256
+_WORDS_A_DRAW = 2**15
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,10 +35,7 @@ class Distortion:
 
     def __post_init__(self) -> None:
         for name in ("p", "q"):
-            value = getattr(self, name)
-            if not isinstance(value, Real) or not 0 <= float(value) <= 1:
-                raise InputError(f"{name} is {value!r}. Give a probability between 0 and 1.")
-            object.__setattr__(self, name, float(value))
+            object.__setattr__(self, name, share(getattr(self, name), name))
         if self.p + self.q <= 1 + 1e-9:
             raise InputError(
                 f"With p = {self.p:g} and q = {self.q:g} nothing can be recovered: "
@@ -69,7 +80,111 @@ class Distortion:
 
     @property
     def epsilon(self) -> float:
-        """The local differential privacy of one item. It adds up over the items of a basket."""
+        """The local differential privacy of one bit. A release's `guarantee` has the total."""
         if self.p == 1 or self.q == 1:
             return math.inf
         return math.log(max(self.p / (1 - self.q), self.q / (1 - self.p)))
+
+
+class ItemGuarantee(NamedTuple):
+    """The differential privacy of a whole release, for one item more or less in one basket."""
+
+    epsilon: float
+    delta: float
+
+    @classmethod
+    def of(cls, distortion: Distortion, floor: int) -> "ItemGuarantee":
+        """The cost of the bits, plus that of choosing the catalogue if there is a `floor`."""
+        if not floor:
+            return cls(distortion.epsilon, 0.0)
+        return cls(distortion.epsilon + naming_epsilon(floor), math.exp(-_SCALES_TO_FLOOR) / 2)
+
+    def __str__(self) -> str:
+        if math.isinf(self.epsilon):
+            return "ε is infinite, and so NOT PRIVATE"
+        delta = f" and δ = {self.delta:.2g}" if self.delta else ""
+        return f"ε = {self.epsilon:.3g}{delta} for one item"
+
+
+def naming_epsilon(floor: int) -> float:
+    """What choosing the catalogue costs."""
+    return _SCALES_TO_FLOOR / (floor - 1) if floor > 1 else math.inf
+
+
+def chance_of_naming(buyers: np.ndarray, floor: int) -> np.ndarray:
+    """The chance that a number of buyers plus Laplace noise reaches the floor.
+
+    >>> chance_of_naming(np.array([0, 10, 15, 20]), 15).round(3).tolist()
+    [0.0, 0.003, 0.5, 0.997]
+    """
+    tail = np.exp(-naming_epsilon(floor) * np.abs(buyers - floor)) / 2
+    return np.where(buyers < floor, tail * (buyers > 0), 1 - tail)
+
+
+def split_epsilon(item_epsilon: float, baskets: int) -> tuple[Distortion, int]:
+    """A distortion and a floor that cost `item_epsilon` together.
+
+    A higher floor costs less, so it is put at two standard errors, under which the noise hides a
+    count anyway. It is raised where it would take more than half of ε.
+    """
+    hidden = 2 * baskets * Distortion.choose(item_epsilon=item_epsilon).standard_error(baskets)
+    floor = math.ceil(max(FLOOR, hidden, 1 + _SCALES_TO_FLOOR / (item_epsilon / 2)))
+    return Distortion.choose(item_epsilon=item_epsilon - naming_epsilon(floor)), floor
+
+
+def random_words(seed: int | None, *stream: int) -> RandomWords:
+    """A source of 64-bit words. With a seed, each `stream` has its own."""
+    if seed is None:  # OpenSSL's generator, which the operating system seeds
+        return lambda count: np.frombuffer(ssl.RAND_bytes(8 * count), np.uint64)
+    entropy = np.random.SeedSequence(whole_number(seed, "seed", least=0), spawn_key=stream)
+    return np.random.PCG64(entropy).random_raw
+
+
+def uniform(draw: RandomWords, count: int) -> np.ndarray:
+    """Numbers from 0 up to 1."""
+    return (draw(count) >> np.uint64(11)) / 2**53
+
+
+def randomise(granules: np.ndarray, distortion: Distortion, seed: int | None, *stream: int) -> None:
+    """Distort every bit of `granules` in place."""
+    shown = [
+        np.uint64(min(int(chance * 2**64), 2**64 - 1))
+        for chance in (distortion.p, 1 - distortion.q)
+    ]
+
+    def some_items(first: int) -> None:
+        words = granules[first : first + _ITEMS_A_TASK].ravel()
+        draw = random_words(seed, *stream, first)
+        while len(words):
+            noise = draw(min(_WORDS_A_DRAW, 64 + 8 * len(words)))
+            words = words[_randomise(words, noise, *shown) :]
+
+    in_threads(some_items, range(0, len(granules), _ITEMS_A_TASK))
+
+
+@kernel
+def _randomise(words: np.ndarray, noise: np.ndarray, if_one: np.uint64, if_zero: np.uint64) -> int:
+    """Redraw words while the noise lasts, and return how many were done.
+
+    Each bit becomes 1 if a uniform number is below its chance, given in 64 binary digits. All 64
+    bits of a word compare digit by digit at once, and about seven digits settle them all.
+    """
+    top, zero = np.uint64(63), np.uint64(0)
+    used = 0
+    for at in range(len(words)):
+        if used + 64 > len(noise):
+            return at
+        word, drawn, unsettled = words[at], zero, ~zero
+        one_digits, zero_digits = if_one, if_zero
+        for _ in range(64):
+            digit = (word & (zero - (one_digits >> top))) | (~word & (zero - (zero_digits >> top)))
+            uniform = noise[np.uint64(used)]
+            used += 1
+            drawn |= unsettled & digit & ~uniform
+            unsettled &= ~(digit ^ uniform)
+            if not unsettled:
+                break
+            one_digits <<= np.uint64(1)
+            zero_digits <<= np.uint64(1)
+        words[at] = drawn
+    return len(words)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.distortion import Distortion, ItemGuarantee
 from ppfm.errors import InputError
 
 
@@ -17,14 +17,19 @@ class Origin:
     distortion: Distortion | None = None
     seeded: bool = False
     file: Path | None = None  # remembered so that nothing is ever saved over it
-    floor: int = 0  # items in fewer baskets may have been withheld, so mining cannot go lower
+    floor: int = 0  # items with fewer buyers may have been withheld, so mining cannot go lower
     withheld: int | None = None  # how many items were; for the operator, and never stored
     # Who bought each basket, as int32 codes from 0, or -1 for nobody known. No release holds them.
     customers: np.ndarray | None = field(default=None, compare=False, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled release knows nothing of the plain baskets."""
-        return vars(self) | ({"file": None, "withheld": None} if self.distortion else {})
+        secrets = ["file", "withheld", "customers"] if self.distortion else []
+        return vars(self) | dict.fromkeys(secrets)
+
+    @property
+    def guarantee(self) -> ItemGuarantee | None:
+        return self.distortion and ItemGuarantee.of(self.distortion, self.floor)
 
     def declared(self, distortion: Distortion | None, is_known: bool = False) -> "Origin":
         """With the distortion that the user declares, which cannot replace a known one."""

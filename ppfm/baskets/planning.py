@@ -14,7 +14,7 @@ from ppfm.baskets.planner import samples
 from ppfm.baskets.planner.forecast import Forecast
 from ppfm.baskets.planner.plans import LONG, Plan
 from ppfm.baskets.privacy import found_again, mask_privacy
-from ppfm.baskets.releases.shuffling import take
+from ppfm.baskets.releasing import take
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError, Seed, random_source, share, whole_number
 

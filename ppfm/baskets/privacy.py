@@ -3,9 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.releases.noise import randomise
-from ppfm.baskets.releases.shuffling import take
+from ppfm.baskets.distortion import Distortion, randomise
+from ppfm.baskets.releasing import take
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError
 from ppfm.kernels import kernel

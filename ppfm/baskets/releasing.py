@@ -1,31 +1,43 @@
 """Making a release: choose its items, shuffle the baskets, and randomise every bit."""
 
+import logging
+import shutil
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ppfm.baskets import responses
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block, Granules, words_for
-from ppfm.baskets.releases import catalogue
-from ppfm.baskets.releases.noise import random_words, randomise
-from ppfm.baskets.releases.shuffling import shuffled
-from ppfm.baskets.store import Store, is_store, save
-from ppfm.baskets.writing import free_bytes, progress, written
+from ppfm.baskets.distortion import (
+    FLOOR,
+    Distortion,
+    RandomWords,
+    chance_of_naming,
+    random_words,
+    randomise,
+    split_epsilon,
+    uniform,
+)
+from ppfm.baskets.granules import Block, Granules, Source, starts_of, words_for
+from ppfm.baskets.reading.encoding import catalogue_of
+from ppfm.baskets.reading.spool import canonical
+from ppfm.baskets.responses import Form, finder, listed
+from ppfm.baskets.rows import Rows, block_rows
+from ppfm.baskets.store import progress, save
 from ppfm.errors import InputError
-from ppfm.files import StrPath, open_bytes, refuse_overwriting
+from ppfm.files import StrPath, atomic, check_output
+from ppfm.kernels import kernel
 
-# Noise touches every cell of baskets × catalogue, at one bit each.
-MAX_BYTES_IN_MEMORY = 8 * 2**30
+SUFFIXES = (".ppfm", ".txt", ".csv")  # a store, or a response a line
+MAX_BYTES_IN_MEMORY = 8 * 2**30  # noise touches every cell of baskets × catalogue, at one bit each
 _MAX_BYTES_A_BLOCK = 2**27
 _MAX_BYTES_A_BLOCK_OF_TEXT = 2**23  # each bit that is set then takes six bytes
-_TEXT_SUFFIXES = (".txt", ".csv")
+_BLOCKS_A_SHUFFLE = 8  # fixed, since an order that depended on the purchases would tell of them
 _CATALOGUE, _ORDER, _BITS = range(3)  # the streams of a seed
+_warn = logging.getLogger("ppfm").warning
 
 
 def distort(
@@ -39,65 +51,31 @@ def distort(
 ) -> Baskets:
     """Shuffle the baskets; keep each purchase with probability `p`, and each absence with `q`.
 
-    `items` is a catalogue that is public anyway. Without it, items in fewer than about 15 baskets
-    are withheld, since naming one would give its buyer away.
+    The result's `guarantee` is for one item in one basket, not for a basket or a customer.
+    `items` is a catalogue that is public anyway. Without it, items with few buyers are withheld,
+    names are put in lower case, and choosing them costs some ε, which `item_epsilon` includes.
     The noise comes from a cryptographic generator. A `seed` is for experiments only: whoever
     guesses it can replay the noise, so the result is marked as not private.
     """
-    distortion = Distortion.choose(p=p, q=q, item_epsilon=item_epsilon)
-    release = _Release(Baskets(baskets), distortion, items, seed, _MAX_BYTES_A_BLOCK)
-    mend = "or stream it to a file with `ppfm distort`"
-    release.refuse(release.bytes_as_bits(), MAX_BYTES_IN_MEMORY, "the limit in memory", mend)
-    source = Granules(*release.shape, list(release.blocks()).__getitem__)
-    return Baskets.over(release.items, source, release.origin)
+    release = _Release(Baskets(baskets), _MAX_BYTES_A_BLOCK, p, q, item_epsilon, items, seed)
+    release.refuse_past(MAX_BYTES_IN_MEMORY, "the limit in memory (`ppfm distort` has none)")
+    return release.over(list(release.blocks()))
 
 
-def distort_to_file(
-    baskets: Baskets,
-    path: StrPath,
-    distortion: Distortion,
-    items: Iterable[Hashable] | None = None,
-    seed: int | None = None,
-) -> str:
+def distort_to_file(baskets: Baskets, path: StrPath, **settings: Any) -> str:
     """As `distort`, but a block at a time, to a store or to responses. Returns a description."""
-    as_text = is_text(path)
-    refuse_overwriting(path, baskets.origin.file)
+    as_text = check_output(path, SUFFIXES, baskets.origin.file) != ".ppfm"
     block_bytes = _MAX_BYTES_A_BLOCK_OF_TEXT if as_text else _MAX_BYTES_A_BLOCK
-    release = _Release(baskets, distortion, items, seed, block_bytes)
-    size = release.bytes_as_text() if as_text else release.bytes_as_bits()
-    release.refuse(size, free_bytes(path), f"the room on the disk of {path}", "or make room")
-    shape = Baskets.over(release.items, Granules(*release.shape, [].__getitem__), release.origin)
-    if as_text:
-        _write_text(path, shape, release.blocks())
+    release = _Release(baskets, block_bytes, **settings)
+    form = Form(tuple(map(str, release.items))) if as_text else None
+    target = Path(path).expanduser().resolve()
+    if target.is_file() or not target.exists():  # a device takes no room
+        release.refuse_past(shutil.disk_usage(target.parent).free, f"the room for {path}", form)
+    if form:
+        release.write_responses(path, form)
     else:
-        save(path, shape.items, shape.source, shape.origin, release.blocks())
-    return shape.describe()
-
-
-def is_release(path: Path) -> bool:
-    """Whether the file at `path` holds distorted baskets, in either form."""
-    if not path.is_file():
-        return False
-    with suppress(InputError), open_bytes(path) as stream:
-        if is_store(path):
-            return Store(path).origin.distortion is not None
-        return responses.is_collection(stream.read(4096).decode("latin-1"))
-    return False
-
-
-def is_text(path: StrPath) -> bool:
-    """Whether a release of this name holds responses, or else is a store."""
-    if (suffix := Path(path).suffix.lower()) not in (".ppfm", *_TEXT_SUFFIXES):
-        raise InputError(f"{path} must end in .ppfm, or in .txt or .csv for a response a line.")
-    return suffix != ".ppfm"
-
-
-def _write_text(path: StrPath, shape: Baskets, blocks: Iterator[Block]) -> None:
-    form, source = responses.form_of(shape.items), shape.source
-    with written(path) as file:
-        for number, block in enumerate(progress(blocks, source.blocks, file)):
-            lines = responses.lines_of(block, source.block_length(number), form, shape.origin)
-            file.writelines(map(str.encode, lines))
+        save(path, release.items, release.over([]).source, release.origin, release.blocks())
+    return release.over([]).describe()
 
 
 class _Release:
@@ -106,55 +84,152 @@ class _Release:
     def __init__(
         self,
         baskets: Baskets,
-        distortion: Distortion,
-        items: Iterable[Hashable] | None,
-        seed: int | None,
         block_bytes: int,
+        p: float | None = None,
+        q: float | None = None,
+        item_epsilon: float | None = None,
+        items: Iterable[Hashable] | None = None,
+        seed: int | None = None,
     ) -> None:
         if baskets.distortion:
             raise InputError("These baskets are already distorted. Distort the plain ones.")
-        self.plain, self.distortion, self.seed = baskets.source, distortion, seed
-        self.counts = baskets.counts()
-        self.items, self.codes, floor, withheld = catalogue.choose(
-            baskets.items, self.counts, items, random_words(seed, _CATALOGUE)
-        )
+        self.plain, self.counts, self.seed = baskets.source, baskets.counts(), seed
+        self.distortion, floor = Distortion.choose(p=p, q=q, item_epsilon=item_epsilon), 0
+        if items is None:
+            floor = FLOOR
+            if item_epsilon is not None:
+                self.distortion, floor = split_epsilon(item_epsilon, len(baskets))
+            items = _safe_names(baskets, self.counts, floor, random_words(seed, _CATALOGUE))
+        self.items = catalogue_of(listed(items))[0]  # sorted, as any other order could tell tales
+        self.places = np.fromiter(map(finder(self.items), baskets.items), np.int32)
         self.origin = replace(
             baskets.origin,
-            distortion=distortion,
+            distortion=self.distortion,
             seeded=seed is not None,
             floor=floor,
-            withheld=withheld,
+            withheld=self._report_withheld(baskets, floor),
+            customers=None,
         )
-        size = self.plain.block_size
-        while size % 128 == 0 and size * len(self.items) > 8 * block_bytes:
-            size //= 2
-        self.shape = len(baskets), len(self.items), size
+        self.block_size = self.plain.block_size
+        while self.block_size % 128 == 0 and self.block_size * len(self.items) > 8 * block_bytes:
+            self.block_size //= 2
+
+    def _report_withheld(self, baskets: Baskets, floor: int) -> int:
+        bought, withheld = map(np.count_nonzero, (self.counts, self.counts[self.places < 0]))
+        if not self.items:
+            raise InputError("The catalogue is empty. List the items that the release should name.")
+        if bought and withheld == bought:
+            raise InputError(
+                f"The catalogue lacks {baskets.items[self.counts.argmax()]!r} and every other item "
+                f"bought. It starts with {self.items[0]!r}. Spell the items as the baskets do."
+            )
+        if withheld:
+            why = f"they had fewer than about {floor} buyers" if floor else "items= lacks them"
+            _warn(f"Withheld {withheld:,} of the {bought:,} items: {why}. Do not publish this.")
+        return int(withheld)
+
+    def over(self, blocks: list[Block]) -> Baskets:
+        source = Granules(self.plain.length, len(self.items), self.block_size, blocks.__getitem__)
+        return Baskets.over(self.items, source, self.origin)
 
     def blocks(self) -> Iterator[Block]:
-        parts = shuffled(self.plain, self.shape[2], random_words(self.seed, _ORDER))
-        for number, rows in enumerate(parts):
-            granules = rows.granules(0, self.codes)
+        if self.seed is None:  # a seeded run is an experiment, and is marked as not private
+            _warn(
+                f"This release's guarantee: {self.origin.guarantee}. Distortion protects one item "
+                "in one basket, not a whole basket or a customer. For those, use publish."
+            )
+        width = len(self.items)
+        parts = shuffled(self.plain, self.block_size, random_words(self.seed, _ORDER))
+        for number, part in enumerate(parts):
+            rows = Rows.recoded(part.starts, part.codes, self.places, width)
+            granules = rows.granules(0, np.arange(width))
             randomise(granules, self.distortion, self.seed, _BITS, number)
             if used := rows.length % 64:
                 granules[:, -1] &= np.uint64(2**used - 1)
             yield Block.dense(granules)
 
-    def bytes_as_bits(self) -> int:
-        length, width, size = self.shape
-        return width * (8 * words_for(length) + 24 * -(-length // size))
+    def write_responses(self, path: StrPath, form: Form) -> None:
+        shape = self.over([]).source
+        with atomic(path) as scratch, scratch.open("wb") as file:
+            for number, block in enumerate(progress(self.blocks(), shape.blocks, file)):
+                length = shape.block_length(number)
+                alone = Granules(length, shape.width, length, [block].__getitem__)
+                starts, codes = block_rows(alone, 0)
+                for start, end in pairwise(starts.tolist()):
+                    file.write(f"{form.line(codes[start:end], self.origin)}\n".encode())
 
-    def bytes_as_text(self) -> int:
-        form, length = responses.form_of(self.items), self.shape[0]
-        held = np.append(self.counts, 0)[self.codes]
-        shown = held * self.distortion.p + (length - held) * (1 - self.distortion.q)
-        labels = shown @ [len(token) + 1 for token in form.tokens]
-        return int(labels) + length * (len(form.head(self.origin)) + 3)
-
-    def refuse(self, size: int, room: int, what: str, mend: str) -> None:
+    def refuse_past(self, room: int, what: str, form: Form | None = None) -> None:
+        """Refuse a release that would take more than `room` bytes, as bits or in a text `form`."""
+        length, width = self.plain.length, len(self.items)
+        size = width * (8 * words_for(length) + 24 * -(-length // self.block_size))
+        if form:
+            held = np.bincount(self.places + 1, self.counts, width + 1)[1:]
+            shown = held * self.distortion.p + (length - held) * (1 - self.distortion.q)
+            size = int(shown @ [len(token) + 1 for token in form.tokens])
+            size += length * len(form.line(form.order[:0], self.origin))
         if size > room:
-            length, width, _ = self.shape
             raise InputError(
                 f"Distorting {length:,} baskets over {width:,} items takes {size / 1e9:,.4g} GB, "
-                f"past {what} ({room / 1e9:,.4g} GB). Limit the catalogue to about "
-                f"{width * room // size:,} items with items= or --items, {mend}."
+                f"past {what}, which is {room / 1e9:,.4g} GB. Limit the catalogue to about "
+                f"{width * room // size:,} items with items= or --items."
             )
+
+
+def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, draw: RandomWords) -> list:
+    """The items with enough buyers. One purchase can tip which spelling a reader keeps."""
+    customers = baskets.origin.customers
+    buyers = counts if customers is None else _count_customers(baskets.source, customers)
+    passed = np.flatnonzero(uniform(draw, len(buyers)) < chance_of_naming(buyers, floor))
+    if not len(passed):
+        raise InputError(
+            f"No item has enough buyers (about {floor}) to be named safely. Give the public "
+            "catalogue with items= or --items."
+        )
+    spelt = [baskets.items[code] for code in passed]
+    if (names := list(map(canonical, spelt))) != spelt:
+        _warn("Names are released in lower case. To keep their spelling, give items= or --items.")
+    return names
+
+
+def _count_customers(source: Source, customers: np.ndarray) -> np.ndarray:
+    """How many customers bought each item. Baskets with no customer might all be one person's."""
+    pairs = []
+    for block in source.blocks:
+        starts, codes = block_rows(source, block)
+        owners = customers[block * source.block_size :][: len(starts) - 1].astype(np.int64)
+        pairs.append(np.unique(np.repeat(owners, np.diff(starts)) * source.width + codes))
+    return np.bincount(np.unique(np.concatenate(pairs)) % source.width, minlength=source.width)
+
+
+def shuffled(source: Source, size: int, draw: RandomWords) -> Iterator[Rows]:
+    """The baskets in random order, `size` at a time. Those on disk are shuffled in long runs."""
+    runs = max(len(source.blocks) // _BLOCKS_A_SHUFFLE, 1) if source.on_disk else 1
+    for run in np.array_split(np.array(source.blocks), runs):
+        part = source.portion(range(run[0], run[-1] + 1))
+        rows = part if isinstance(part, Rows) else Rows.of(part)
+        order = np.argsort(draw(rows.length))
+        for first in range(0, rows.length, size):
+            yield take(rows, order[first : first + size])
+        del rows
+
+
+def take(rows: Rows, chosen: np.ndarray) -> Rows:
+    """The baskets at the places `chosen`."""
+    firsts = rows.starts[chosen]
+    starts = starts_of(rows.starts[chosen + 1] - firsts)
+    codes = np.empty(starts[-1], np.int32)
+    _gather(rows.codes, firsts, starts, codes)
+    return Rows(starts, codes, rows.width)
+
+
+def joined(parts: list[Rows]) -> Rows:
+    starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+    return Rows(starts, np.concatenate([part.codes for part in parts]), parts[0].width)
+
+
+@kernel
+def _gather(codes: np.ndarray, firsts: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(firsts)):
+        source, target = np.uint64(firsts[row]), np.uint64(starts[row])
+        for at in range(np.uint64(starts[row + 1] - starts[row])):
+            out[target + at] = codes[source + at]

@@ -1,26 +1,24 @@
-"""The text form of distorted baskets, one response a line. See docs/privacy.md."""
+"""The text form of distorted baskets, one response a line. See docs/distortion.md."""
 
 import hashlib
 import json
+import math
 import re
-from collections.abc import Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
-from itertools import islice, pairwise
+from itertools import islice
 from urllib.parse import quote, unquote
 
 import numpy as np
 
-from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import Block, Granules
+from ppfm.baskets.distortion import Distortion, random_words, uniform
+from ppfm.baskets.granules import Source
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.encoding import catalogue_of, factorise, is_padding
-from ppfm.baskets.reading.hints import is_word, quantity
-from ppfm.baskets.reading.spool import Spool
-from ppfm.baskets.releases.catalogue import Finder, listed
-from ppfm.baskets.releases.noise import random_words, uniform
-from ppfm.baskets.rows import block_rows
+from ppfm.baskets.reading.hints import quantity
+from ppfm.baskets.reading.spool import Spool, canonical
 from ppfm.errors import InputError
 from ppfm.files import StrPath
 
@@ -34,19 +32,44 @@ _RESPONSES_A_PART = 2000
 _PADDING = " \t\r\n\"',;\ufeff"
 
 
-@dataclass(frozen=True)
+def listed(items: Iterable[Hashable], name: str = "items") -> list[Hashable]:
+    """Labels as a list, without repeats or padding."""
+    with suppress(TypeError):
+        if not isinstance(items, str | bytes) and not hasattr(items, "columns"):
+            return [item for item in dict.fromkeys(items) if not is_padding(item)]
+    raise InputError(f"Give {name} as a list of strings or numbers, not {type(items).__name__}.")
+
+
+def finder(catalogue: Iterable[Hashable]) -> Callable[[Hashable], int]:
+    """Gives an item's place in the catalogue, or -1. "7" matches 7, and "Tea" matches "tea"."""
+    exact = {item: place for place, item in enumerate(catalogue)}
+    alike = {canonical(str(item)): place for item, place in exact.items()}
+    return lambda item: exact.get(item, alike.get(canonical(str(item)), -1))
+
+
 class Form:
     """A catalogue as responses write it."""
 
-    tokens: np.ndarray  # for each item, as the catalogue lists them
-    order: np.ndarray  # of the tokens when sorted
-    signature: str
-    finder: Finder
+    def __init__(self, names: tuple[str, ...]) -> None:
+        if not names or "" in names or len(set(names)) < len(names):
+            raise InputError(
+                "The catalogue is empty, or has an item without a name, or two that read the same "
+                "as text. Give each item its own name."
+            )
+        self.tokens = np.array([quote(name, safe="") for name in names], object)
+        self.order = np.argsort(self.tokens)
+        self.signature = _signature(names)
+        self.place = finder(names)
 
-    def head(self, origin: Origin) -> str:
+    def line(self, shown: np.ndarray, origin: Origin) -> str:
+        """The response that shows the items at these places."""
         assert origin.distortion
         head = f"ppfm1:p={origin.distortion.p}:q={origin.distortion.q}:catalogue={self.signature}"
-        return head + f":floor={origin.floor}" * bool(origin.floor) + ":seeded" * origin.seeded
+        head += f":floor={origin.floor}" * bool(origin.floor) + ":seeded" * origin.seeded
+        return f"{head}:[{'+'.join(self.tokens[shown].tolist())}]"
+
+
+_cached_form = lru_cache(maxsize=4)(Form)
 
 
 def distort_basket(
@@ -66,53 +89,30 @@ def distort_basket(
     'ppfm1:p=1.0:q=0.999:catalogue=2-5ebc21860cdd1dad:seeded:[tea]'
     """
     distortion = Distortion.choose(p=p, q=q, item_epsilon=item_epsilon)
-    form = form_of(listed(items))
+    form = _cached_form(tuple(map(str, listed(items))))
     chances = np.full(len(form.tokens), 1 - distortion.q)
     if isinstance(basket, Mapping):  # of quantities
         basket = [item for item, amount in basket.items() if _is_bought(item, amount)]
     for item in listed(basket, "the basket"):
-        if (place := form.finder.place(str(item))) is None:
-            raise InputError(f"The catalogue lacks {item!r}. Mend its spelling, or leave it out.")
+        if (place := form.place(str(item))) < 0:
+            raise InputError(f"The catalogue lacks {item!r}. Fix its spelling, or leave it out.")
         chances[place] = distortion.p
     shown = form.order[uniform(random_words(seed), len(chances)) < chances[form.order]]
-    return f"{form.head(Origin(distortion, seed is not None))}:[{'+'.join(form.tokens[shown])}]"
+    return form.line(shown, Origin(distortion, seed is not None))
 
 
 def _is_bought(item: Hashable, amount: object) -> bool:
     """A web form gives its quantities and ticks as text."""
     if not isinstance(amount, str):
         return not is_padding(amount) and bool(amount)
-    if is_word(amount.strip()):
+    if math.isnan(number := quantity(amount.strip())):
         raise InputError(f"The basket has {amount!r} of {item!r}. Give a number, or true or false.")
-    return quantity(amount.strip()) > 0
-
-
-def form_of(items: Iterable[Hashable]) -> Form:
-    return _form_of(tuple(map(str, items)))
-
-
-@lru_cache(maxsize=4)
-def _form_of(names: tuple[str, ...]) -> Form:
-    if not names or "" in names or len(set(names)) < len(names):
-        raise InputError(
-            "The catalogue is empty, or has an item without a name, or two that read the same "
-            "as text. Give each item its own name."
-        )
-    tokens = np.array([quote(name, safe="") for name in names], object)
-    return Form(tokens, np.argsort(tokens), _signature(names), Finder(names))
+    return number > 0
 
 
 def _signature(names: Iterable[str]) -> str:
     ordered = sorted(names)
     return f"{len(ordered)}-{hashlib.sha256(json.dumps(ordered).encode()).hexdigest()[:16]}"
-
-
-def lines_of(block: Block, length: int, form: Form, origin: Origin) -> Iterator[str]:
-    """A response for each of the `length` baskets in a block of a release."""
-    starts, codes = block_rows(Granules(length, len(form.tokens), length, lambda _: block), 0)
-    head = form.head(origin)
-    for start, end in pairwise(starts.tolist()):
-        yield f"{head}:[{'+'.join(form.tokens[codes[start:end]].tolist())}]\n"
 
 
 def is_collection(head: str) -> bool:
@@ -122,8 +122,8 @@ def is_collection(head: str) -> bool:
 
 def read(
     lines: Iterable[str], path: StrPath, origin: Origin, distortion: Distortion | None = None
-) -> Baskets:
-    """Open collected responses, which must all have one distortion and one catalogue."""
+) -> tuple[tuple[Hashable, ...], Source, Origin]:
+    """Parse collected responses, which must all have one distortion and one catalogue."""
     heads: list[str] = []
     bodies, spool = _bodies(lines, path, heads), Spool()
     numbers: dict[str, int] = {}
@@ -147,8 +147,7 @@ def read(
         )
     noise = Distortion(p=float(p), q=float(q))
     origin = replace(origin, distortion=noise, seeded=bool(seeded), floor=int(floor or 0))
-    source = spool.source(recode, len(items))
-    return Baskets.over(items, source, origin.declared(distortion, is_known=True))
+    return items, spool.source(recode, len(items)), origin.declared(distortion, is_known=True)
 
 
 def _bodies(lines: Iterable[str], path: StrPath, heads: list[str]) -> Iterator[list[str]]:

@@ -2,15 +2,16 @@
 
 import json
 import mmap
+import os
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -18,13 +19,13 @@ import pyarrow as pa
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Block, Granules, Source, words_for
 from ppfm.baskets.origin import Origin
-from ppfm.baskets.writing import progress, written
 from ppfm.errors import InputError
-from ppfm.files import StrPath, refuse_overwriting
+from ppfm.files import StrPath, atomic, refuse_overwriting
 
 FORMAT_VERSION = 2
 MAGIC = b"ARROW1"
 _BYTES_KEPT_MAPPED = 2**27
+_BYTES_A_SYNC = 2**27
 SCHEMA = pa.schema(
     [
         ("item", pa.int32()),
@@ -81,7 +82,7 @@ def save(
         "ppfm.crc32": zlib.crc32(text),
     }
     schema = SCHEMA.with_metadata({key: str(value) for key, value in metadata.items()})
-    with written(path) as sink, pa.ipc.new_file(sink, schema) as file:
+    with atomic(path) as scratch, scratch.open("wb") as sink, pa.ipc.new_file(sink, schema) as file:
         for number, block in enumerate(progress(blocks, source.blocks, sink)):
             columns = [
                 _array(block.codes),
@@ -94,6 +95,18 @@ def save(
                 own = customers[number * source.block_size :][: source.block_size]
                 notes["ppfm.customers"] = b64encode(own.data).decode()
             file.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema), notes)
+
+
+def progress(blocks: Iterable[Block], numbers: Sized, file: BinaryIO) -> Iterator[Block]:
+    """The blocks, with a bar on a terminal. Syncs often, since Ctrl-C cannot stop one long sync."""
+    from tqdm import tqdm
+
+    synced = 0
+    for block in tqdm(blocks, total=len(numbers), unit="block", disable=None, delay=1, leave=False):
+        yield block
+        if file.tell() - synced > _BYTES_A_SYNC:
+            os.fsync(file.fileno())
+            synced = file.tell()
 
 
 class Store:

@@ -25,19 +25,26 @@ def test_convert_keeps_every_basket_in_order(run):
     assert list(ppfm.read_baskets("shop.ppfm")) == list(ppfm.read_baskets("shop.csv"))
 
 
-def test_convert_does_not_put_plain_baskets_in_a_release_s_place(run):
-    run("distort shop.csv n.ppfm --p 0.8 --q 0.9")
-    assert "holds distorted baskets" in run("convert shop.csv n.ppfm").stderr
-    assert ppfm.read_baskets("n.ppfm").distortion == ppfm.Distortion(p=0.8, q=0.9)
-    assert [run("convert shop.csv s.ppfm").exit_code for _ in range(2)] == [0, 0]
+@pytest.mark.parametrize(
+    "line",
+    [
+        "convert shop.csv old.ppfm",
+        "distort shop.csv old.ppfm --item-epsilon 2",
+        "distort shop.csv old.txt --item-epsilon 2",
+    ],
+)
+def test_an_existing_file_is_replaced_only_with_force(run, tmp_path, line):
+    out = tmp_path / line.split()[2]
+    assert run(f"distort shop.csv {out.name} --p 0.8 --q 0.9").exit_code == 0
+    before = out.read_bytes()
+    assert ("--force" in run(line).stderr, out.read_bytes()) == (True, before)
+    assert run(line, "--force").exit_code == 0
+    assert out.read_bytes() != before
 
 
-def test_distort_replaces_only_an_earlier_release(run, tmp_path):
-    (tmp_path / "june.csv").write_text("tea,jam\n")
-    assert "no earlier release" in run("distort shop.csv june.csv --item-epsilon 2").stderr
-    assert (tmp_path / "june.csv").read_text() == "tea,jam\n"
-    for out in ("n.csv", "n.ppfm") * 2:
-        assert run(f"distort shop.csv {out} --item-epsilon 2").exit_code == 0
+def test_distort_states_its_total_and_its_unit(run, caplog):
+    assert "ε = 3.81 and δ" in run("distort shop.csv n.ppfm --p 0.5 --q 0.97").stderr
+    assert "not a whole basket or a customer" in caplog.text
 
 
 def test_a_repeated_basket_option_joins_columns(run, tmp_path):
@@ -61,8 +68,8 @@ def test_converted_responses_keep_their_distortion_floor_and_seed_mark(run, capl
     assert "Withheld 1 of the 4 items" in caplog.text
     assert "NOT PRIVATE" in run("convert n.txt n.ppfm").stderr
     stored = ppfm.read_baskets("n.ppfm")
-    assert (len(stored), stored.origin.floor) == (8001, 15)
-    assert stored.distortion == ppfm.Distortion.choose(item_epsilon=2)
+    assert (len(stored), stored.origin.floor) == (8001, 77)
+    assert stored.guarantee.epsilon == pytest.approx(2)
 
 
 def test_distort_then_mine_on_retail(run, real_data):
@@ -83,11 +90,11 @@ def test_plan_prints_a_table_with_its_explanations_and_draws_it(run, tmp_path):
     ("line", "message"),
     [
         ("convert shop.csv ./shop.csv", "is an input"),
-        ("convert shop.csv n.csv", "must end in .ppfm"),
+        ("convert shop.csv n.csv", "ends in .ppfm"),
         ("convert shop.csv nowhere/n.ppfm", "Cannot write"),
         ("convert none.csv n.ppfm", "Cannot read"),
-        ("distort shop.csv shop.csv --p 0.5 --q 0.97", "is an input"),
-        ("distort shop.csv n.xlsx --p 0.5 --q 0.97", "must end in .ppfm"),
+        ("distort shop.csv shop.csv --p 0.5 --q 0.97 --force", "is an input"),
+        ("distort shop.csv n.xlsx --p 0.5 --q 0.97", "ends in .ppfm"),
         ("distort shop.csv n.ppfm --p 0.5 --q 0.5", "nothing can be recovered"),
         ("plan --min-support 0.1 --n-baskets 100", "all three"),
         ("plan shop.csv --min-support 10", "share above 0"),

@@ -14,10 +14,9 @@ import numpy as np
 from scipy.special import ndtr
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.distortion import FLOOR, Distortion
 from ppfm.baskets.mining import mine
 from ppfm.baskets.planner.samples import commonest
-from ppfm.baskets.releases.catalogue import FLOOR
 from ppfm.baskets.releasing import distort
 from ppfm.errors import InputError
 

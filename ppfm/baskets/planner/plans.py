@@ -9,7 +9,7 @@ from typing import Any
 
 import pandas as pd
 
-from ppfm.baskets.releases.catalogue import FLOOR
+from ppfm.baskets.distortion import FLOOR
 from ppfm.errors import InputError
 from ppfm.files import StrPath, atomic
 from ppfm.style import COLOURS, STYLE

@@ -5,7 +5,7 @@ import numpy as np
 from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.granules import starts_of
 from ppfm.baskets.origin import Origin
-from ppfm.baskets.releases.shuffling import joined, take
+from ppfm.baskets.releasing import joined, take
 from ppfm.baskets.rows import Rows, block_rows
 
 _MOST_BLOCKS = 32

@@ -131,7 +131,7 @@ def _responses(
 ) -> Baskets:
     from ppfm.baskets import responses
 
-    return responses.read(lines, source, origin, distortion)
+    return Baskets.over(*responses.read(lines, source, origin, distortion))
 
 
 def _lines(chunks: Iterable[bytes]) -> Iterator[str]:

@@ -1,21 +1,29 @@
 import math
 import pickle
 import random
+import shutil
 from collections import Counter
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 import ppfm
 from ppfm.baskets import granules, reconstruction
 from ppfm.baskets import releasing as distort
 from ppfm.baskets.accuracy import errors
+from ppfm.baskets.distortion import ItemGuarantee, chance_of_naming, random_words, split_epsilon
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.privacy import mask_privacy
-from ppfm.baskets.releases import catalogue, shuffling
-from ppfm.baskets.releases.noise import random_words
 from ppfm_studies import published
+
+PAPER = {"p": 0.5, "q": 0.97}
+ITEMS = 6000
 
 
 def bits(baskets):
@@ -85,9 +93,9 @@ def test_unseeded_noise_cannot_be_replayed_through_global_seeds(plain):
 
 
 def test_a_seed_repeats_marks_the_output_and_is_not_stored(plain, tmp_path):
-    seed, noise = 987_654_321_987, ppfm.Distortion(p=0.5, q=0.97)
+    seed = 987_654_321_987
     noisy = ppfm.distort(plain, p=0.5, q=0.97, seed=seed)
-    distort.distort_to_file(plain, tmp_path / "x.ppfm", noise, seed=seed)
+    distort.distort_to_file(plain, tmp_path / "x.ppfm", **PAPER, seed=seed)
     stored = ppfm.read_baskets(tmp_path / "x.ppfm")
     assert np.array_equal(bits(stored), bits(noisy))
     assert not stored.private
@@ -110,14 +118,88 @@ def test_a_public_catalogue_adds_and_withholds_items(caplog):
     assert "Withheld 1 of the 2 items" in caplog.text
 
 
+def named(buyers, **settings):
+    """How many of `ITEMS` items, each in so many of 200 baskets, a release names; and it."""
+    held = np.ones((200, ITEMS + 1), bool)
+    held[buyers:, :ITEMS] = False
+    noisy = ppfm.distort(held, **settings)
+    return len(noisy.items) - 1, noisy
+
+
 @pytest.mark.parametrize("count", [1, 12, 14, 15, 16, 19])
 @pytest.mark.parametrize("seed", [None, 0])
 def test_an_item_is_named_when_its_count_plus_laplace_noise_reaches_15(count, seed):
-    counts = np.append(np.full(4000, count), 10**6)
-    chosen = catalogue.choose(tuple(range(4001)), counts, None, random_words(seed))
-    assert stats.binomtest(len(chosen.items) - 1, 4000, stats.laplace.sf(15 - count)).pvalue > 1e-8
-    assert chosen.withheld == 4001 - len(chosen.items)
-    assert catalogue.chance_of_passing(counts)[0] == pytest.approx(stats.laplace.sf(15 - count))
+    passed, noisy = named(count, **PAPER, seed=seed)
+    assert stats.binomtest(passed, ITEMS, stats.laplace.sf(15 - count)).pvalue > 1e-8
+    assert noisy.withheld == ITEMS - passed
+
+
+@pytest.mark.parametrize("settings", [{"item_epsilon": 0.5}, {"item_epsilon": 3}, PAPER])
+def test_neighbouring_data_sets_name_an_item_as_the_stated_epsilon_allows(settings):
+    """Under the floor the loss is at its worst: all that the bits leave of ε, and no more."""
+    release = named(1, seed=0, **settings)[1]
+    left = release.guarantee.epsilon - release.distortion.epsilon
+    fewer, more = (named(release.origin.floor - gap, seed=gap, **settings)[0] for gap in (1, 0))
+    assert math.log(more / fewer) == pytest.approx(left, abs=4 * math.sqrt(1 / fewer + 1 / more))
+
+
+@given(st.floats(0.01, 14), st.integers(1, 10**5))
+def test_item_epsilon_is_the_exact_worst_loss_over_catalogue_and_bit(epsilon, baskets):
+    noise, floor = split_epsilon(epsilon, baskets)
+    stated = ItemGuarantee.of(noise, floor)
+    assert stated.epsilon == pytest.approx(epsilon)
+    assert noise.epsilon >= epsilon / 2 - 1e-9
+    chance = chance_of_naming(np.arange(2 * floor), floor)
+    # By buyers, the chances that the item is withheld, shown in one basket, and not shown in it.
+    without = np.array([1 - chance, chance * (1 - noise.q), chance * noise.q])[:, :-1]
+    having = np.array([1 - chance, chance * noise.p, chance * (1 - noise.p)])[:, 1:]
+    for one, other in [(having, without), (without, having)]:
+        excess = np.maximum(one - math.exp(epsilon) * other, 0).sum(axis=0)
+        assert excess.max() <= 1.01 * stated.delta
+    assert np.log(having[1, 1:] / without[1, 1:]).max() == pytest.approx(epsilon)
+
+
+def test_the_stated_guarantee_is_the_total_and_says_what_it_protects(caplog):
+    rows = [["tea"]] * 2000
+    assert ppfm.distort(rows, **PAPER).guarantee == pytest.approx((3.8134, 4.1576e-7), rel=1e-4)
+    assert ppfm.distort(rows, **PAPER, items=["tea"]).guarantee == pytest.approx((2.81341, 0))
+    assert "ε = 0.1 and δ = 4.2e-07 for one item" in repr(ppfm.distort(rows, item_epsilon=0.1))
+    assert caplog.text.count("not a whole basket or a customer") == 3
+    assert ppfm.Baskets(rows).guarantee is None
+
+
+def test_releases_of_version_0_2_are_described_with_their_total():
+    line = "ppfm1:p=0.5:q=0.97:catalogue=3-80a4a8fb37276fc2:floor=15:[tea]"
+    stores = map(ppfm.read_baskets, (Path(__file__).parents[1] / "fixtures").glob("*.ppfm"))
+    with_floor = [each for each in [ppfm.Baskets([line]), *stores] if each.origin.floor]
+    assert len(with_floor) >= 2
+    assert all("ε = 3.81 and δ = 4.2e-07" in each.describe() for each in with_floor)
+
+
+@pytest.mark.parametrize(("p", "q"), [(1, 0.9), (0.5, 1)])
+def test_an_infinite_epsilon_is_not_private(p, q):
+    noisy = ppfm.distort([["tea"]], p=p, q=q, items=["tea"])
+    assert (noisy.private, "NOT PRIVATE" in noisy.describe()) == (False, True)
+
+
+def test_the_floor_counts_customers_and_no_release_holds_them(tmp_path, monkeypatch):
+    monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
+    plain = ppfm.Baskets([["habit"]] * 99 + [["unsigned"]] * 99 + [["tea"]] * 99)
+    customers = np.array([0] * 99 + [-1] * 99 + [*range(1, 100)], np.int32)
+    known = ppfm.Baskets.over(plain.items, plain.source, Origin(customers=customers))
+    assert ppfm.distort(plain, **PAPER).items == ("habit", "tea", "unsigned")
+    noisy = ppfm.distort(known, **PAPER)
+    distort.distort_to_file(known, path := tmp_path / "x.ppfm", **PAPER)
+    for release in (noisy, pickle.loads(pickle.dumps(noisy)), ppfm.read_baskets(path)):
+        assert (release.items, release.origin.customers) == (("tea",), None)
+
+
+def test_the_purchase_that_tips_a_spelling_does_not_show(tmp_path):
+    for tipping in ("Tea", "tea"):
+        (tmp_path / "x.csv").write_text("Tea,jam\ntea\n" * 50 + f"{tipping}\n")
+        plain = ppfm.read_baskets(tmp_path / "x.csv", layout="ragged")
+        assert tipping in plain.items
+        assert ppfm.distort(plain, **PAPER).items == ("jam", "tea")
 
 
 @pytest.mark.parametrize("name", ["x.ppfm", "x.txt"])
@@ -129,7 +211,7 @@ def test_a_release_is_the_same_whatever_was_withheld_and_wherever_it_came_from(n
         plain = ppfm.read_baskets(here / "plain.ppfm")
         noisy = ppfm.distort(plain, p=0.5, q=0.97, seed=0)
         assert (noisy.items, noisy.withheld, noisy.origin.floor) == (("tea",), len(secrets), 15)
-        distort.distort_to_file(plain, here / name, noisy.distortion, seed=0)
+        distort.distort_to_file(plain, here / name, **PAPER, seed=0)
         stored = ppfm.read_baskets(here / name)
         assert (stored.withheld, stored.origin.floor, list(stored)) == (None, 15, list(noisy))
         made.append(((here / name).read_bytes(), pickle.dumps(noisy)))
@@ -174,7 +256,7 @@ def test_streamed_rows_are_shuffled_in_runs_and_the_last_is_not_left_alone(
 def test_every_order_is_as_likely():
     source = ppfm.Baskets([[0], [1], [2]]).source
     orders = Counter(
-        tuple(next(shuffling.shuffled(source, 64, random_words(None))).codes) for _ in range(1200)
+        tuple(next(distort.shuffled(source, 64, random_words(None))).codes) for _ in range(1200)
     )
     assert len(orders) == 6
     assert stats.chisquare(list(orders.values())).pvalue > 1e-8
@@ -191,23 +273,23 @@ def test_a_wide_catalogue_gets_shorter_blocks_and_the_same_baskets(no_noise, mon
 
 @pytest.mark.parametrize("name", ["x.ppfm", "x.txt"])
 def test_a_release_too_large_for_the_disk_is_refused_first(name, plain, monkeypatch, tmp_path):
-    path, noise = tmp_path / name, ppfm.Distortion(p=0.5, q=0.97)
-    distort.distort_to_file(plain, path, noise)
+    path = tmp_path / name
+    distort.distort_to_file(plain, path, **PAPER)
     before = path.read_bytes()
-    monkeypatch.setattr(distort, "free_bytes", lambda _: int(0.97 * len(before)))
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=int(0.97 * len(before))))
     with pytest.raises(ppfm.InputError, match="Limit the catalogue"):
-        distort.distort_to_file(plain, path, noise)
+        distort.distort_to_file(plain, path, **PAPER)
     assert path.read_bytes() == before
-    monkeypatch.setattr(distort, "free_bytes", lambda _: int(1.03 * len(before)))
-    distort.distort_to_file(plain, path, noise)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: Mock(free=int(1.03 * len(before))))
+    distort.distort_to_file(plain, path, **PAPER)
     assert path.read_bytes() != before
 
 
 def test_the_catalogues_spelling_of_a_name_wins():
     assert list(ppfm.distort([["Tea"]], p=1, q=0.9, items=["tea"])) == [("tea",)]
     assert list(ppfm.distort([["7"]], p=1, q=0.9, items=[7])) == [(7,)]
-    with pytest.raises(ppfm.InputError, match="another spelling"):
-        ppfm.distort([["Tea"], ["tea"]], p=1, q=0.9, items=["tea"])
+    both = ppfm.distort([["Tea"], ["tea", "TEA"]], p=1, q=0.9, items=["tea"])
+    assert list(both) == [("tea",), ("tea",)]
 
 
 def test_item_epsilon():
@@ -224,8 +306,8 @@ def test_item_epsilon():
         ({"p": 1, "q": 1}, "nothing is hidden"),
         ({"p": 1, "q": 0.9999999}, "nothing is hidden"),
         ({"item_epsilon": 1, "items": 5}, "as a list"),
-        ({"p": 50, "q": 97}, "between 0 and 1"),
-        ({"p": math.nan, "q": 0.9}, "between 0 and 1"),
+        ({"p": 50, "q": 97}, "from 0 to 1"),
+        ({"p": math.nan, "q": 0.9}, "from 0 to 1"),
         ({"p": 0.5}, "both p and q"),
         ({"p": 0.5, "q": 0.9, "item_epsilon": 1}, "either"),
         ({"item_epsilon": 0}, "nothing can be recovered"),
@@ -233,7 +315,7 @@ def test_item_epsilon():
         ({"item_epsilon": 1, "seed": -1}, "whole number"),
         ({"item_epsilon": 1, "items": [2]}, "lacks 1"),
         ({"item_epsilon": 1, "items": []}, "catalogue is empty"),
-        ({"item_epsilon": 1, "seed": 0}, "No item is in enough baskets"),
+        ({"item_epsilon": 1, "seed": 0}, "No item has enough buyers"),
     ],
 )
 def test_bad_parameters_are_refused(options, message):
@@ -243,7 +325,7 @@ def test_bad_parameters_are_refused(options, message):
 
 def test_distorting_twice_or_past_the_limit_is_refused():
     with pytest.raises(ppfm.InputError, match="already distorted"):
-        ppfm.distort(ppfm.distort([[1]] * 99, item_epsilon=1), item_epsilon=1)
+        ppfm.distort(ppfm.distort([[1]] * 999, item_epsilon=1), item_epsilon=1)
     with pytest.raises(ppfm.InputError, match="past the limit"):
         ppfm.distort([[]] * 300_000, item_epsilon=1, items=range(300_000))
 

@@ -1,1 +1,0 @@
-"""Randomising baskets for publication."""
