@@ -1,6 +1,8 @@
 """The one level-wise miner. An algorithm is the counter that it is handed."""
 
 import time
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,13 +10,15 @@ import numpy as np
 from ppfm.baskets import reconstruction
 from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.candidates import refuse_past, single_items
+from ppfm.baskets.closed import depth_first
 from ppfm.baskets.counters.choice import make_counter
 from ppfm.baskets.counters.counter import Counter
+from ppfm.baskets.counters.fast import FastCounter
 from ppfm.baskets.itemsets import Effort, Itemsets
 from ppfm.baskets.lattice import Found, Lattice
 from ppfm.baskets.reconstruction import Estimates, Estimator
 from ppfm.baskets.shrinkage import reconcile, shrinkage
-from ppfm.baskets.thresholds import Cutoff, choose_cutoff, lowest_usable
+from ppfm.baskets.thresholds import Cutoff, Threshold, Top, choose_cutoff, lowest_usable
 from ppfm.errors import InputError, one_of, whole_number
 
 MAX_ITEMSETS = 20_000_000
@@ -27,6 +31,8 @@ def mine(
     min_count: int | None = None,
     top: int | None = None,
     max_size: int | None = None,
+    kind: str = "all",
+    per: str = "basket",
     algorithm: str = "fast",
     estimator: str = "shrinkage",
     threads: int | None = None,
@@ -38,50 +44,99 @@ def mine(
     Give one of `min_support`, `min_count` and `top`. Only `fast` uses more than one thread, or a
     Dask `client`. The papers' estimator is `"unbiased"`.
 
-    >>> found = mine([["tea", "milk"], ["tea"], ["tea", "milk", "jam"], []], min_support=0.5)
-    >>> found.supports()[frozenset({"tea", "milk"})], len(found)
-    (0.5, 3)
+    `kind="closed"` gives the itemsets that have no superset with the same support, and `"maximal"`
+    those that have no frequent superset. For maximal itemsets, `top` sets the threshold at the
+    support of the `top`-th commonest itemset. With `per="customer"`, a support is the share of
+    customers who bought the items together in some basket.
+
+    >>> baskets = [["tea", "milk"], ["tea"], ["tea", "milk", "jam"], []]
+    >>> mine(baskets, min_support=0.5).supports()[frozenset({"tea", "milk"})]
+    0.5
+    >>> [len(mine(baskets, 0.5, kind=kind)) for kind in ("all", "closed", "maximal")]
+    [3, 2, 1]
     """
     started = time.perf_counter()
     baskets = Baskets(baskets)
-    noise = baskets.distortion
-    cutoff = choose_cutoff(len(baskets), min_support, min_count, top, lowest_usable(baskets))
     for name, value in {"The maximum size": max_size, "threads": threads}.items():
         if value is not None:
             whole_number(value, name)
     whole_number(max_itemsets, "max_itemsets")
     one_of(estimator, "estimator", ["shrinkage", "unbiased"])
-    if algorithm == "apriori" and noise:
-        raise InputError(
-            "Apriori would count the noise in distorted baskets. Use 'emask' or 'fast'."
-        )
+    one_of(kind, "kind", ["all", "closed", "maximal"])
+    new_counter = partial(make_counter, baskets, algorithm, per, threads, client, max_itemsets)
+    counter = new_counter()
+    cutoff = choose_cutoff(counter.total, min_support, min_count, top, lowest_usable(baskets))
+    every_itemset = partial(_every_itemset, baskets, estimator, max_itemsets)
 
+    if kind == "all":
+        found = every_itemset(counter, cutoff, max_size)
+    elif kind == "closed" and baskets.distortion:
+        raise InputError(
+            "Closed itemsets rest on supports being exactly equal, which distortion hides. "
+            "Ask for the maximal ones instead."
+        )
+    else:
+        if kind == "maximal" and top:
+            commonest = every_itemset(new_counter(), cutoff, max_size)
+            cutoff = Threshold(min(commonest._lattice.counts[commonest._rows()], default=1))
+        if type(counter) is FastCounter and counter.is_plain:
+            codes, levels = depth_first(counter, cutoff, kind == "maximal", max_size, max_itemsets)
+            effort = Effort(0, counter.conversion_seconds, (), counter.reads(1))
+            lattice = Lattice(baskets.items, codes, tuple(levels))
+            found = Itemsets(counter.total, None, effort, lattice, None, None, baskets.origin.file)
+        elif isinstance(cutoff, Threshold):  # one size more shows which itemsets have supersets
+            found = replace(
+                every_itemset(counter, cutoff, max_size and max_size + 1), complete=True
+            )
+            found = found.closed() if kind == "closed" else found.maximal()
+        else:
+            raise InputError(
+                "The top closed itemsets are found only by basket, with the default algorithm and "
+                "no cluster. Give a minimum support or a minimum count instead."
+            )
+        found = replace(found, kind=kind, complete=not (top or max_size))
+        if top or max_size:
+            found = replace(found, _chosen=_commonest(found, top, max_size))
+    assert found.effort
+    effort = replace(found.effort, seconds=time.perf_counter() - started)
+    return replace(found, effort=effort, unit=per)
+
+
+def _every_itemset(
+    baskets: Baskets,
+    estimator: str,
+    max_itemsets: int,
+    counter: Counter,
+    cutoff: Cutoff,
+    max_size: int | None,
+) -> Itemsets:
+    noise, estimate = baskets.distortion, reconstruction.exact
     shrinks = noise is not None and estimator == "shrinkage"
-    estimate: Estimator = reconstruction.exact
     if noise:
         estimate = (
             shrinkage(noise, len(baskets), cutoff.floor, max(max_itemsets, MAX_ITEMSETS) // 4)
             if shrinks
             else reconstruction.unbiased(noise)
         )
-    counter = make_counter(
-        algorithm,
-        baskets.source,
-        is_plain=not noise,
-        threads=threads,
-        client=client,
-        max_candidates=5 * max_itemsets // 2,
-    )
     codes, levels, candidates = level_wise(counter, estimate, cutoff, max_size, max_itemsets)
     if shrinks:
         reconcile(levels)
     lattice = Lattice(baskets.items, codes, tuple(levels))
     chosen, cut = cutoff.choose(lattice, settled=not shrinks)
-    seconds, reads = time.perf_counter() - started, counter.reads(len(levels))
-    effort = Effort(seconds, counter.conversion_seconds, tuple(candidates), reads)
+    effort = Effort(0, counter.conversion_seconds, tuple(candidates), counter.reads(len(levels)))
+    # An itemset that is one item larger would have more than `max_size` subsets in the last level.
+    is_cut_short = len(levels) == max_size and len(levels[-1].counts) > len(levels)
+    is_cut_short |= isinstance(cutoff, Top) and len(lattice) >= cutoff.limit
+    found = lattice, chosen, cut if shrinks else None
     return Itemsets(
-        len(baskets), noise, effort, lattice, chosen, cut if shrinks else None, baskets.origin.file
+        counter.total, noise, effort, *found, baskets.origin.file, complete=not is_cut_short
     )
+
+
+def _commonest(found: Itemsets, top: int | None, max_size: int | None) -> np.ndarray:
+    """The rows of the `top` commonest of the reported itemsets that have at most `max_size`."""
+    rows = found._order()
+    return np.sort((rows[found._lattice.sizes[rows] <= max_size] if max_size else rows)[:top])
 
 
 def level_wise(

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, field
 from decimal import ROUND_CEILING, Context
-from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -39,12 +38,12 @@ class Threshold:
 
     def keep(self, counts: np.ndarray, slack: np.ndarray | None = None) -> np.ndarray:
         if counts.dtype.kind == "i":  # the same test, without a division for each count
-            return np.flatnonzero(counts >= self._least_count)
+            return np.flatnonzero(counts >= self.least_count())
         hoped = counts if slack is None else counts + slack
         return np.flatnonzero(hoped / self.per >= self.least)
 
-    @cached_property
-    def _least_count(self) -> int:
+    def least_count(self) -> int:
+        """The lowest whole count that will be kept."""
         return next(each for each in count(self.floor()) if each / self.per >= self.least)
 
     def floor(self) -> int:
@@ -56,7 +55,7 @@ class Threshold:
 
         `settled` says that all that was kept is known to be wanted.
         """
-        return None if settled else self.keep(lattice.counts), self._least_count - 0.5
+        return None if settled else self.keep(lattice.counts), self.least_count() - 0.5
 
 
 @dataclass
@@ -79,6 +78,8 @@ class Top:
 
     def floor(self) -> int:
         return max(int(self._to_beat()) + 1, int(self.lowest.least))
+
+    least_count = floor
 
     def choose(self, lattice: Lattice, settled: bool) -> tuple[np.ndarray, float]:
         if self.lowest.least and len(lattice) < self.limit:

@@ -28,6 +28,7 @@ class Counter(ABC):
         max_candidates: int = MAX_CANDIDATES,
     ) -> None:
         self.source = source
+        self.total = source.length  # what a support is a share of
         self.max_candidates = max_candidates
         self.is_plain = is_plain
         self.threads = 1

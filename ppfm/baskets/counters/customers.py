@@ -67,6 +67,7 @@ class CustomerCounter(Counter):
         super().__init__(source, is_plain=True, threads=1, max_candidates=max_candidates)
         with self.converting():
             self.people = People.of(source, customers)
+        self.total = len(self.people)
 
     def count_items(self) -> np.ndarray:
         return self.people.tally(np.arange(self.source.width)[:, None])[0]
