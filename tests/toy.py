@@ -22,16 +22,17 @@ def square(x):
     return {"y": x * x * scale}
 
 SCRIPT = "<script>window.ran = true</script>"
-cp.start()
+cp.start(paper="P")
 cp.data_file(data, "input")
 frame = cp.sweep(square, [{"x": x} for x in range(3)])
 cp.record("squares", frame, by=["x"], counts=["y"])
 plt.title(SCRIPT)
-cp.figure(plt.gcf(), alt='a "blank" figure' + SCRIPT)
+cp.figure(plt.gcf(), alt='a "blank" figure' + SCRIPT, label="Fig 7", caption=SCRIPT, values=frame)
+cp.table(pd.DataFrame({"a_b": [SCRIPT]}), label="Table 1", caption=SCRIPT)
 cp.finding(SCRIPT)
 display(pd.DataFrame({f"{SCRIPT}{n}": [SCRIPT] for n in range(9)}))
-cp.claim(paper="P", source="<T>", says=SCRIPT, measured="m", test="t", checks=frame.y > 0)
-cp.claim(paper=cp.EXTENSION, source="Ours", says="s", measured="m", test="t", checks=[])
+cp.claim("Fig 7", SCRIPT, measured="m", test="t", checks=frame.y > 0, cause="data", why="Too few.")
+cp.claim(paper=cp.EXTENSION, source="<Ours>", says="s", measured="m", test="t", checks=[True])
 """
 
 

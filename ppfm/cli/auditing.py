@@ -50,7 +50,7 @@ def audit(
 ) -> None:
     """Measure who in TAGS can be re-identified, and write a report that names nobody."""
     from ppfm.compendium.execution import NotebookError
-    from ppfm.compendium.private import private_report
+    from ppfm.compendium.runner import private_report
     from ppfm.tagging.protecting import choose
 
     parameters = {name: options.pop(name) for name in ("targets", *READING, "seed")}

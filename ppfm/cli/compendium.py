@@ -43,9 +43,9 @@ def verify(folder: Path, against: Path | None) -> None:
     Counts must be equal, rates within their intervals, and timings in like ratios. The exit status
     is 1 if any differs, or if nothing could be compared.
     """
-    from ppfm.compendium import verification
+    from ppfm.compendium.verify import verify as compare
 
-    outcome = verification.verify(folder, against)
+    outcome = compare(folder, against)
     click.echo(outcome)
     click.get_current_context().exit(0 if outcome.passed else 1)
 
@@ -66,7 +66,7 @@ def copy_notebooks(folder: Path) -> None:
 @click.argument("folder", metavar="DIR", type=PATH)
 def lay_out_data(downloads: Path, folder: Path) -> None:
     """Lay out DIR for --data, from the publishers' files that you saved in DOWNLOADS."""
-    from ppfm.compendium.downloads import lay_out
+    from ppfm.compendium.data import lay_out
 
     for path, state in lay_out(downloads, folder).items():
         click.echo(f"{path}: {state}")

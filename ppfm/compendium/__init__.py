@@ -1,8 +1,18 @@
 """Runs the notebooks and renders them. The names here are what a notebook calls."""
 
-from ppfm.compendium.ledger import EXTENSION, claim
-from ppfm.compendium.outputs import data_file, figure, finding, generated, record, start
-from ppfm.compendium.sweeps import sweep
+from ppfm.compendium.ledger import EXTENSION
+from ppfm.compendium.notebook import (
+    claim,
+    data_file,
+    figure,
+    finding,
+    generated,
+    own_file,
+    record,
+    start,
+    sweep,
+    table,
+)
 
 __all__ = [
     "EXTENSION",
@@ -11,7 +21,9 @@ __all__ = [
     "figure",
     "finding",
     "generated",
+    "own_file",
     "record",
     "start",
     "sweep",
+    "table",
 ]

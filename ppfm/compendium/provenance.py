@@ -25,7 +25,8 @@ def project_root() -> Path:
 
 def code_hash() -> str:
     digest = hashlib.sha256()
-    for source in sorted(PACKAGE.rglob("*.py")):
+    studies = [PACKAGE.parent / "ppfm_studies", project_root() / "experiments"]  # wheel, checkout
+    for source in sorted(file for folder in [PACKAGE, *studies] for file in folder.rglob("*.py")):
         digest.update(source.read_bytes())
     return digest.hexdigest()
 

@@ -1,11 +1,12 @@
 """`ppfm reproduce`: check the parameters, run the notebooks, publish the pages."""
 
+import base64
 import json
 import os
 import shutil
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,13 @@ from typing import Any
 import nbformat
 from nbformat import NotebookNode
 
-from ppfm.compendium import datasets, ledger, parameters, provenance
-from ppfm.compendium.execution import execute, records
-from ppfm.compendium.rendering import is_page, render, title, with_navigation
+from ppfm.compendium import data as datasets
+from ppfm.compendium import execution, ledger, pages, provenance
+from ppfm.compendium.execution import execute, records, refuse_unknown
 from ppfm.errors import InputError
-from ppfm.files import atomic, make_folder, read_text
+from ppfm.files import atomic, make_folder, refuse_overwriting
 
-INDEX_NOTEBOOK = "00_ledger"
+INDEX_NOTEBOOK = "00_ledger"  # its two parts become the front page and the ledger
 # Local folders. A page says that one was given, and of any other full path shows the last part.
 PATHS = ("data", "reports")
 
@@ -56,18 +57,20 @@ def reproduce(
         raise InputError(f"{index_notebook} is missing. Name a folder that `ppfm notebooks` wrote.")
     settings = dict(settings or {})
     if data is not None and not data.is_dir():
-        raise InputError(f"{data} is not a folder. docs/data.md gives the data folder's layout.")
+        raise InputError(f"{data} is not a folder. docs/reproducing.md gives its layout.")
     given = {"data": str(data.resolve())} if data else {}
     jobs = [_job(path, root, profile, given | settings) for path in _select(notebooks, root)]
     known = {name for job in jobs for name in job.parameters}
-    parameters.refuse_unknown(settings, known, "parameter")
+    refuse_unknown(settings, known, "parameter")
     for folder in {job.parameters.get("data") for job in jobs} - {None, ""}:
         readers = [job.notebook for job in jobs if job.parameters.get("data") == folder]
         code = [cell.source for path in readers for cell in nbformat.read(path, 4).cells]
         datasets.require(Path(str(folder)).expanduser(), datasets.named_in("\n".join(code)))
     index = _job(index_notebook, root, profile, {"reports": str(out.resolve())})
-    _refuse_replacing(out, [index, *jobs])
+    _refuse_replacing(out, jobs)
     make_folder(out)
+    if data and (unread := [job.page for job in jobs if "data" not in job.parameters]):
+        print(f"--data is not used by {', '.join(unread)}.", file=sys.stderr)
 
     finished = 0
     try:
@@ -95,26 +98,63 @@ def copy_notebooks(folder: Path) -> None:
             shutil.copyfile(file, scratch)  # not its mode: an installed file may be read-only
 
 
+def private_report(
+    notebook: str,
+    parameters: dict[str, Any],
+    out: Path,
+    shown: Callable[[str], object] | None = None,
+) -> Path:
+    """Run the notebook of that name, and write the page `out`, which only its owner may read.
+
+    Give files as `Path`s: the notebook gets them as text, and the page shows their names alone.
+    Nothing else is written, not even to the cache of sweeps. `shown` is given each finding's text.
+    """
+    root = provenance.project_root()
+    source = root / "notebooks" / f"{notebook}.ipynb"
+    values = execution.default_parameters(source)
+    refuse_unknown(parameters, values, "parameter")
+    values |= parameters
+    paths = {name: value for name, value in values.items() if isinstance(value, Path)}
+    refuse_overwriting(out, *paths.values())
+    make_folder(out.expanduser().parent)
+    with atomic(out) as scratch:  # first, so that a bad `out` is refused before a long run
+        scratch.chmod(0o600)
+        started = time.perf_counter()
+        executed = execute(source, values | {name: str(paths[name]) for name in paths}, "private")
+        run = {
+            "page": "private",
+            "parameters": values | {name: path.name for name, path in paths.items()},
+            "seconds": round(time.perf_counter() - started),
+            "memory": executed.metadata.peak_memory,
+            "commit": provenance.commit(root),
+            **provenance.setting(),
+        }
+        scratch.write_text(pages.render(executed, run), encoding="utf-8")
+    if shown:
+        for finding in records(executed, "finding"):
+            shown(finding["text"])
+    return out
+
+
 def _refuse_replacing(out: Path, jobs: list[Job]) -> None:
     """Only an earlier run's files may be replaced."""
     earlier = {run["page"] for run in ledger.read_runs(out)}
-    for job in jobs:
-        page = out / f"{job.page}.html"
-        if page.exists():
-            others = [] if is_page(page) else [page]
-        elif job.page == "index":
-            others = [] if earlier else [out / "ledger.csv", out / ledger.RUN_FILE]
-        else:
-            others = [] if job.page in earlier else sorted((out / job.page).glob("*.csv"))
-        if taken := [file for file in others if file.exists()]:
-            raise InputError(f"{taken[0]} is not from an earlier run. Name another --out.")
+    names = [*pages.SUMMARIES, *(job.page for job in jobs)]
+    others = [page for name in names if not pages.is_page(page := out / f"{name}.html")]
+    if not earlier and not pages.is_page(out / "index.html"):
+        others += [out / "ledger.csv", out / ledger.RUN_FILE]
+    others += [
+        file for job in jobs if job.page not in earlier for file in out.glob(f"{job.page}/*")
+    ]
+    if taken := [file for file in others if file.exists()]:
+        raise InputError(f"{taken[0]} is not from an earlier run. Name another --out.")
 
 
 def _link_pages(out: Path) -> None:
     """Renew every page's navigation, since a run of some notebooks adds to the others' pages."""
-    runs = ledger.read_pages(out)
-    for page in ["index", *(run["page"] for run in runs)]:
-        html = with_navigation(read_text(out / f"{page}.html"), page, runs)
+    titles = {run["page"]: run["title"] for run in ledger.read_pages(out) if run["url"]}
+    for page in [*pages.SUMMARIES, *titles]:
+        html = pages.with_navigation((out / f"{page}.html").read_text("utf-8"), page, titles)
         with atomic(out / f"{page}.html") as scratch:
             scratch.write_text(html, encoding="utf-8", newline="")
 
@@ -124,17 +164,16 @@ def _select(names: Sequence[str], root: Path) -> list[Path]:
     available = {path.stem: path for path in sorted((root / "notebooks").glob("*.ipynb"))}
     by_number = {stem.split("_")[0].lstrip("0"): stem for stem in available}
     stems = [by_number.get(name.lstrip("0"), Path(name).stem) for name in names]
-    parameters.refuse_unknown(stems, available, "notebook")
+    refuse_unknown(stems, available, "notebook")
     return [available[stem] for stem in dict.fromkeys(stems or available) if stem != INDEX_NOTEBOOK]
 
 
 def _job(notebook: Path, root: Path, profile: str, settings: dict[str, str]) -> Job:
-    values = parameters.defaults(notebook)
+    values = execution.default_parameters(notebook)
     file = root / "experiments" / profile / f"{notebook.stem}.yaml"
-    values = (
-        values | parameters.from_file(file, values) | parameters.from_settings(settings, values)
-    )
-    return Job(notebook, values, profile, provenance.commit(root))
+    changes = execution.parameters_from_file(file, values)
+    changes |= execution.parameters_from_settings(settings, values)
+    return Job(notebook, values | changes, profile, provenance.commit(root))
 
 
 def _publish(job: Job, out: Path, fresh: bool) -> int:
@@ -143,17 +182,21 @@ def _publish(job: Job, out: Path, fresh: bool) -> int:
     executed = execute(job.notebook, job.parameters, "fresh" if fresh else "resume")
     run = _describe(job, executed, seconds=round(time.perf_counter() - started))
     folder = "" if job.page == "index" else f"{job.page}/"
-    files = {f"{folder}{table['name']}.csv": table["csv"] for table in records(executed, "table")}
-    run_file = folder + ledger.RUN_FILE
-    run["files"] = [*files, run_file]
-    files[f"{job.page}.html"] = render(executed, run)
-    files[run_file] = json.dumps(run, indent=1, ensure_ascii=False) + "\n"
+    files = {
+        folder + file["name"]: base64.b64decode(file["content"])
+        for file in records(executed, "file")
+    }
+    run["files"] = [*files, folder + ledger.RUN_FILE]
+    parts = pages.summaries(executed) if job.page == "index" else {job.page: executed}
+    for page, part in parts.items():
+        files[f"{page}.html"] = pages.render(part, run | {"page": page}).encode()
+    files[folder + ledger.RUN_FILE] = json.dumps(run, indent=1, ensure_ascii=False).encode()
 
     earlier = [each for each in ledger.read_runs(out) if each["page"] == job.page]
     make_folder(out / folder)
-    for name, text in files.items():
+    for name, content in files.items():
         with atomic(out / name) as scratch:
-            scratch.write_text(text, encoding="utf-8", newline="")
+            scratch.write_bytes(content)
     for name in {name for each in earlier for name in each["files"]} - files.keys():
         (out / folder / Path(name).name).unlink(missing_ok=True)
     return run["seconds"]
@@ -168,11 +211,12 @@ def _describe(job: Job, executed: NotebookNode, seconds: int) -> dict[str, Any]:
     } | {name: "(a local folder)" for name in PATHS if job.parameters.get(name)}
     return {
         "page": job.page,
-        "title": title(executed) or job.page,
+        "title": pages.title(executed) or job.page,
         "profile": job.profile,
         "parameters": job.parameters | masked,
         "data": {each["name"]: each["sha256"] for each in records(executed, "data")},
         "claims": records(executed, "claim"),
+        "exhibits": records(executed, "exhibit"),
         "tables": {table["name"]: table["roles"] for table in records(executed, "table")},
         "seconds": seconds,
         "memory": executed.metadata.peak_memory,

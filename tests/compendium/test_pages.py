@@ -23,9 +23,11 @@ pytestmark = pytest.mark.skipif(not BROWSER, reason="needs Chromium on PATH")
 # Opens each page in a frame, and writes down what the browser made of it.
 INSPECTOR = """<!DOCTYPE html><body><script>
 (async () => {
-  const seen = {};
+  const seen = {}, anchors = {};
+  const anchorsOf = async path => anchors[path] ??= new Set(
+    [...(await (await fetch(path)).text()).matchAll(/ id="([^"]+)"/g)].map(id => decodeURI(id[1])));
   for (const name of PAGES) {
-    const frame = Object.assign(document.createElement("iframe"), {src: name, width: 360});
+    const frame = Object.assign(document.createElement("iframe"), {src: name, width: 390});
     await new Promise(loaded => { frame.onload = loaded; document.body.append(frame); });
     const view = frame.contentWindow, page = view.document;
     const all = selector => [...page.querySelectorAll(selector)];
@@ -35,10 +37,19 @@ INSPECTOR = """<!DOCTYPE html><body><script>
       unfolded: all(".input_area").filter(code => code.checkVisibility()).length,
       wide: page.documentElement.scrollWidth > page.documentElement.clientWidth,
       figures: all("img").filter(image => image.alt.length < 10 || !image.naturalWidth).length,
+      clipped: all("img").filter(image => image.getBoundingClientRect().right > 390).length,
+      lostLabels: all("table.dataframe").filter(table => {
+        table.closest(".output_subarea").scrollLeft = 1000;
+        return table.querySelector("tbody tr > *")?.getBoundingClientRect().left < 0;
+      }).length,
       links: [],
+      anchors: [],
     };
-    for (const link of all("a[href]").filter(link => link.origin == location.origin))
+    for (const link of all("a[href]").filter(link => link.origin == location.origin)) {
       if (!(await fetch(link.href, {method: "HEAD"})).ok) faults.links.push(link.pathname);
+      else if (link.hash && !(await anchorsOf(link.pathname)).has(decodeURI(link.hash.slice(1))))
+        faults.anchors.push(link.href);
+    }
     const navigation = all("nav a").map(link => link.getAttribute("href"));
     seen[name] = {faults, navigation, text: page.body.innerText};
     frame.remove();
@@ -111,7 +122,10 @@ def test_a_run_in_parts_is_one_publication_in_which_markup_stays_text(tmp_path):
         reproduce([notebook], data=project / "data", out=out, root=project)
     (out / "faulty.html").write_text(
         '<script>window.ran = true</script><img src="gone.png"><a href="gone.csv">gone</a>'
-        '<p class="input_area" style="width: 900px">code</p>'
+        '<p class="input_area" style="width: 900px">code</p><a href="faulty.html#gone">gone</a>'
+        '<img width="900" height="9" alt="wider than a phone" src="data:,">'
+        '<div class="output_subarea" style="overflow: auto"><table class="dataframe">'
+        '<tr><th>label<td><p style="width: 900px"></table></div>'
     )
     seen = browse(out, tmp_path / "browser")
 

@@ -1,3 +1,4 @@
+import base64
 import io
 import json
 import re
@@ -7,10 +8,10 @@ import pytest
 from toy import TOY, toy_project, write_notebook
 
 from ppfm import InputError
-from ppfm.compendium import datasets, parameters, provenance
+from ppfm.compendium import data as datasets
+from ppfm.compendium import execution, ledger, provenance
 from ppfm.compendium.execution import NotebookError, execute, records
-from ppfm.compendium.private import private_report
-from ppfm.compendium.runner import copy_notebooks, reproduce
+from ppfm.compendium.runner import copy_notebooks, private_report, reproduce
 
 ROOT = provenance.project_root()
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -28,7 +29,7 @@ def test_a_sweep_resumes_and_a_failure_spoils_nothing(project):
         return {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
 
     (data / "break").touch()
-    with pytest.raises(NotebookError, match="interrupted"):
+    with pytest.raises(NotebookError, match=r"failed at square\(x=2\): interrupted"):
         reproduce(data=data, out=out, root=project)
     assert published() == {}
 
@@ -37,7 +38,7 @@ def test_a_sweep_resumes_and_a_failure_spoils_nothing(project):
     assert (data / "calls").read_text() == "012" + "2"
     assert (out / "01_toy/squares.csv").read_text().split() == ["x,y", "0,0.0", "1,0.1", "2,0.4"]
     run = json.loads((out / "01_toy/run.json").read_bytes())
-    page, index = ((out / name).read_text("utf-8") for name in ("01_toy.html", "index.html"))
+    page, index = ((out / name).read_text("utf-8") for name in ("01_toy.html", "ledger.html"))
     footer = page[page.index("<footer>") :]
     for fact in (
         "scale = 0.1",
@@ -49,11 +50,16 @@ def test_a_sweep_resumes_and_a_failure_spoils_nothing(project):
     ):
         assert fact in footer
     assert "blank" in re.search("<img alt=.*? src=", page)[0]
-    assert '<a href="01_toy.html">&lt;T&gt;</a>' in index
-    papers, _, ours = index.rpartition("Our extensions</h2>")
-    assert 'verdict-1">partly' in papers
-    assert ">Ours<" in ours
-    assert ">Ours<" not in papers
+    assert '<a href="01_toy.html#fig-7">P, Fig 7</a>' in index
+    papers, _, ours = index.rpartition("Our own goals</h2>")
+    assert ">partly: 2 of 3 checks pass<" in papers
+    assert "Our data may be at fault. Too few." in papers
+    assert "&lt;Ours&gt;" in ours
+    assert ">met<" in ours
+    assert "Ours" not in papers
+    assert (out / "01_toy/fig-7.csv").read_bytes() == (out / "01_toy/squares.csv").read_bytes()
+    assert (out / "01_toy/fig-7.pdf").read_bytes().startswith(b"%PDF")
+    assert r"a\_b" in (out / "01_toy/table-1.tex").read_text()
     assert 50 < run["memory"] < 2000
     assert f"{run['memory']} MiB" in index
     for html in (page, index):
@@ -107,10 +113,12 @@ def test_notebooks_are_clean_and_their_defaults_are_the_quick_profile(notebook):
     import papermill
 
     assert not any(cell.get("outputs") for cell in nbformat.read(notebook, 4).cells)
-    defaults = parameters.defaults(notebook)
+    defaults = execution.default_parameters(notebook)
     assert papermill.inspect_notebook(str(notebook)).keys() == defaults.keys()
     quick, paper = (
-        parameters.from_file(ROOT / "experiments" / profile / f"{notebook.stem}.yaml", defaults)
+        execution.parameters_from_file(
+            ROOT / "experiments" / profile / f"{notebook.stem}.yaml", defaults
+        )
         for profile in ("quick", "paper")
     )
     assert defaults | quick == defaults
@@ -120,7 +128,7 @@ def test_notebooks_are_clean_and_their_defaults_are_the_quick_profile(notebook):
 @pytest.mark.parametrize("notebook", NOTEBOOKS, ids=lambda path: path.stem)
 def test_the_runner_can_tell_which_files_a_notebook_needs(notebook):
     code = "\n".join(cell.source for cell in nbformat.read(notebook, 4).cells)
-    assert bool(datasets.named_in(code)) == ("data" in parameters.defaults(notebook))
+    assert bool(datasets.named_in(code)) == ("data" in execution.default_parameters(notebook))
 
 
 def test_missing_data_is_reported_before_anything_runs(tmp_path):
@@ -174,7 +182,9 @@ def test_progress_bars_reach_a_terminal_and_nothing_else(tmp_path, monkeypatch, 
     assert ("Linking" in stderr.getvalue()) == is_terminal
 
 
-@pytest.mark.parametrize("name", ["index.html", "ledger.csv", "01_toy.html", "01_toy/squares.csv"])
+@pytest.mark.parametrize(
+    "name", ["index.html", "ledger.html", "ledger.csv", "01_toy.html", "01_toy/squares.csv"]
+)
 def test_a_file_that_no_run_wrote_is_kept(project, name):
     mine = project / "out" / name
     mine.parent.mkdir(parents=True)
@@ -200,6 +210,26 @@ def test_a_bare_notebook_runs_again_and_shows_no_folder_of_its_input(project):
 def test_the_trade_leaves_out_a_setting_that_the_miner_refuses():
     settings = {"generated": "T5I2D10KN20", "ps": [0.5, 0.9], "qs": [0.9, 0.99], "draws": 1}
     executed = execute(ROOT / "notebooks/04_privacy_and_accuracy.ipynb", settings)
-    (trials,) = (table["csv"] for table in records(executed, "table") if table["name"] == "trials")
+    files = {file["name"]: file["content"] for file in records(executed, "file")}
+    trials = base64.b64decode(files["trials.csv"]).decode()
     assert ",0.5,0.99," in trials
     assert ",0.5,0.9," not in trials
+
+
+def test_own_data_gets_no_verdict_and_unused_data_is_named(project, capsys):
+    code = f"""
+from ppfm import compendium as cp
+cp.start(paper="P")
+cp.own_file({str(project / "data/input")!r})
+cp.claim("Fig 1", "s", measured="m", test="t", checks=[True])
+"""
+    cell = nbformat.v4.new_code_cell("seed = 0", metadata={"tags": ["parameters"]})
+    notebook = nbformat.v4.new_notebook(cells=[cell, nbformat.v4.new_code_cell(code)])
+    nbformat.write(notebook, project / "notebooks/01_toy.ipynb")
+    (project / "experiments/quick/01_toy.yaml").write_text("")
+    reproduce(data=project / "data", out=project / "out", root=project)
+    assert "--data is not used by 01_toy" in capsys.readouterr().err
+
+    (project / "out/01_toy.html").unlink()  # as in an installed package, which has no pages
+    (claim,) = ledger.claims(ledger.read_pages(project / "out"))
+    assert (claim["verdict"], claim["url"]) == (ledger.NO_VERDICT, "")

@@ -9,7 +9,7 @@ from ppfm import InputError
 from ppfm import compendium as cp
 from ppfm.cli import main
 from ppfm.compendium import provenance
-from ppfm.compendium.verification import verify
+from ppfm.compendium.verify import verify
 
 ROLES = {
     "by": ["k"],

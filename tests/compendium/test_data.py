@@ -7,8 +7,9 @@ from toy import ROOT
 
 import ppfm
 from ppfm.cli import main
-from ppfm.compendium import datasets, ledger, outputs
-from ppfm.compendium.downloads import DELICIOUS, LASTFM, lay_out
+from ppfm.compendium import data as datasets
+from ppfm.compendium import ledger, notebook
+from ppfm.compendium.data import DELICIOUS, LASTFM, lay_out
 
 PHOTO = (
     '<photo date_taken="2012-05-0{0} 10:00:00" id="90{0}" latitude="{1}" longitude="{1}" '
@@ -91,11 +92,15 @@ def test_the_docs_give_every_checksum():
 @pytest.mark.parametrize(("is_ours", "checks"), [(True, [True]), (False, [True]), (True, [])])
 def test_only_a_verdict_on_our_reduced_copy_is_marked(monkeypatch, is_ours, checks):
     name, shown = "tagging/delicious.csv.gz", []
-    monkeypatch.setitem(outputs.data_hashes, name, datasets.CHECKSUMS[name] if is_ours else "full")
-    monkeypatch.setattr(ledger, "emit", lambda kind, row, html: shown.append(row))
-    ledger.claim(paper="P", source="s", says="s", measured="m", test="t", checks=checks)
-    table = ledger.claims_html(ledger.claims([{"page": "p", "claims": shown}]))
-    assert ("reduced copy" in table) == (is_ours and bool(checks))
+    monkeypatch.setitem(notebook.page.hashes, name, datasets.CHECKSUMS[name] if is_ours else "full")
+    monkeypatch.setattr(notebook, "emit", lambda kind, row, html: shown.append(row))
+    notebook.claim("s", "s", measured="m", test="t", checks=checks, uses=["flickr"])
+    assert not shown.pop()["reduced"]
+    notebook.claim(paper="P", source="s", says="s", measured="m", test="t", checks=checks)
+    table = ledger.claims_html(
+        ledger.claims([{"page": "p", "url": "", "exhibits": [], "claims": shown}])
+    )
+    assert ("†" in table) == (is_ours and bool(checks))
 
 
 def test_no_file_is_replaced_and_a_refusal_writes_nothing(tmp_path):
