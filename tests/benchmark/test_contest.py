@@ -1,4 +1,4 @@
-import os
+from itertools import product
 from unittest import mock
 
 import numpy as np
@@ -30,59 +30,70 @@ def test_each_tool_is_driven_to_the_right_answer(tool, path):
         for item in each
         if len(each) > 1 and counts[each] >= counts[each - {item}] / 2
     ]
+    larger = {each: [counts[other] for other in counts if each < other] for each in counts}
+    answers = {
+        "mine": counts.items(),
+        "frame": counts.items(),
+        "closed": [(each, count) for each, count in counts.items() if count not in larger[each]],
+        "maximal": [(each, count) for each, count in counts.items() if not larger[each]],
+        "rules": rules,
+    }
     session = Session(tool)
     session.load(str(path))
-    for algorithm in tools.TOOLS[tool].algorithms:
-        for source in (str(path), None):
-            session.run(source, 2, algorithm, None)
-            assert session.answer(8, False)["answer"] == fingerprint(counts.items())
-    session.run(None, 2, algorithm, 0.5)
-    assert session.answer(8, True)["answer"] == fingerprint(rules)
+    for task, algorithm in product(answers, session.tool.algorithms):
+        if hasattr(session.tool, task):
+            for source in [str(path)] if task == "frame" else [str(path), None]:
+                session.run(task, source, 2, algorithm)
+                assert task != "frame" or type(session.found["itemsets"].iloc[0]) is frozenset
+                assert session.answer(task, 8)["answer"] == fingerprint(answers[task])
 
 
 @pytest.mark.parametrize("end", ["", "\n"])
 def test_the_peers_parser_keeps_the_last_basket(end, tmp_path):
     (tmp_path / "x").write_text(f"1 2 \n\n30{end}")
-    assert tools.Pyfim().load(tmp_path / "x") == [[1, 2], [], [30]]
+    assert tools.Rusket().read(tmp_path / "x").tolil().rows.tolist() == [[1, 2], [], [30]]
 
 
 def test_a_contest_checks_answers_and_shows_an_absent_peer(path, tmp_path):
-    race, case = contest.Contest(tmp_path, 60, 2, 1), contest.Case.of(path, 25)
+    race, case = contest.Contest(tmp_path, 1, 1), contest.Case.of(path, 25, "mine", 60)
     with mock.patch.object(tools.Rusket, "module", "no_such_module"):
-        assert race.whole("rusket", case)["status"] == "absent"
-    row = race.warm("ppfm", case, from_file=True)
+        assert race.run("rusket", case, "file")["status"] == "absent"
+    warm, whole = race.run("ppfm", case, "memory"), race.run("ppfm", case, "process")
     race.close()
     expected = [(each, 8 * share) for each, share in oracles.frequent(ROWS, 0.25).items()]
-    assert (row["answer"], row["runs"]) == (fingerprint(expected), 2)
+    assert warm["answer"] == whole["answer"] == fingerprint(expected)
+    assert "MB" not in warm
+    assert 50 < whole["MB"] < 500
 
 
 def test_a_worker_is_stopped_at_the_limit_and_reports_a_failure(tmp_path):
-    os.mkfifo(tmp_path / "never written")
-    with Worker("pyfim") as worker:
-        with pytest.raises(Stopped, match="time limit"):
-            worker.ask("load", 0.2, path=str(tmp_path / "never written"))
-        assert worker.process is None
-        with pytest.raises(Stopped, match="failed: FileNotFoundError"):
-            worker.ask("load", path=str(tmp_path / "missing"))
+    (tmp_path / "x").write_text(" ".join(map(str, range(60))))
+    worker = Worker("ppfm")
+    with pytest.raises(Stopped, match="time limit"):
+        worker.ask("run", 0, task="mine", path=str(tmp_path / "x"), least=1, algorithm="fast")
+    assert worker.process is None
+    with pytest.raises(Stopped, match="failed: FileNotFoundError"):
+        Worker("pyfim").ask("load", path=str(tmp_path / "missing"))
 
 
-def test_ratios_take_the_fastest_peer_or_else_the_limit():
+def test_leads_take_the_fastest_peer_or_else_the_limit():
     runs = pd.DataFrame(
         [
             ("a", "ppfm", "finished", 2, 10),
-            ("a", "pyfim", "finished", 9, 20),
-            ("a", "rusket", "finished", 6, 40),
+            ("a", "pyfim", "finished", 90, 20),
+            ("a", "rusket", "finished", 60, 40),
             ("b", "ppfm", "finished", 2, 10),
             ("b", "pyfim", "time limit", np.nan, np.nan),
             ("c", "ppfm", "finished", 2, 10),
             ("c", "pyfim", "absent", np.nan, np.nan),
         ],
         columns=["case", "tool", "status", "seconds", "MB"],
-    ).assign(algorithm="eclat")
-    found = contest.ratios(runs, limit=30)
-    assert found["times as fast"].to_dict() == {"a": 3, "b": 15}
-    assert found.loc["a"].tolist() == ["rusket eclat", 3, 0.25]
-    assert contest.table(runs, "seconds").pyfim.tolist() == ["9", "time limit", "absent"]
+    ).assign(algorithm="eclat", limit=30)
+    found = contest.leads(runs)
+    assert list(found["times as fast"].items()) == [("a", 30), ("b", 15)]
+    assert found.loc["a"].tolist() == ["rusket eclat", 30, 0.25]
+    assert contest.table(runs).pyfim.tolist() == ["90", "time limit", "absent"]
+    assert contest.table(runs[runs.case == "c"]).loc["c"].tolist() == ["2", "absent", "", ""]
 
 
 def test_a_close_race_on_the_first_baskets_is_run_again_on_all(path, tmp_path):
@@ -93,6 +104,6 @@ def test_a_close_race_on_the_first_baskets_is_run_again_on_all(path, tmp_path):
         times = on_all if loaded == path else on_part
         return mock.Mock(ask=lambda *_, algorithm, **__: {"seconds": times[algorithm]})
 
-    race = contest.Contest(tmp_path, 60, 1, 4)
+    race = contest.Contest(tmp_path, 1, 4)
     with mock.patch.object(contest, "_TRIAL_BASKETS", 4), mock.patch.object(race, "_ready", ready):
-        assert race._best_algorithm("rusket", contest.Case.of(path, 25)) == "eclat"
+        assert race._best_algorithm("rusket", contest.Case.of(path, 25, "mine", 60)) == "eclat"

@@ -1,1 +1,1 @@
-"""The harness of notebook 15, which times ppfm beside other miners. docs/speed.md has its rules."""
+"""The harness of notebook 15, which times ppfm beside other miners and states the rules."""

@@ -1,59 +1,56 @@
 """How time and memory grow with the baskets, and how time falls with the workers."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib.util import find_spec
 from pathlib import Path
-from statistics import median
+from tempfile import TemporaryDirectory
+from time import perf_counter
 from typing import Any
-
-import numpy as np
 
 import ppfm
 from ppfm.baskets.baskets import Baskets
-from ppfm_studies.benchmark.processes import medians, whole_process
-
-Row = dict[str, Any]
+from ppfm_studies.benchmark.processes import Row, Worker, repeated
 
 
 def command(*arguments: object, repeats: int = 1) -> Row:
     """The median seconds and peak megabytes of a `ppfm` command, as a whole process."""
-    words = list(map(str, arguments))
-    return medians([whole_process("ppfm", "command", arguments=words) for _ in range(repeats)])
+    worker, words = Worker("ppfm"), list(map(str, arguments))
+    try:
+        return repeated(lambda: worker.afresh("command", arguments=words), repeats)
+    finally:
+        worker.stop()
 
 
-def save_first(baskets: Baskets, share: float, path: Path) -> int:
-    """Store about that share of the baskets, in whole blocks, and return their number."""
+def first(baskets: Baskets, share: float) -> Baskets:
+    """About that share of the baskets, in whole blocks, and two blocks if there are two."""
     blocks = baskets.source.blocks
-    portion = baskets.source.portion(blocks[: max(1, round(share * len(blocks)))])
-    Baskets.over(baskets.items, portion, baskets.origin).save(path)
-    return portion.length
+    portion = baskets.source.portion(blocks[: max(2, round(share * len(blocks)))])
+    return Baskets.over(baskets.items, portion, baskets.origin)
 
 
-def paces(baskets: Sequence[int], seconds: Sequence[float]) -> np.ndarray:
-    """Seconds for each further million baskets, from each run to the next larger one.
+def streamed(baskets: Baskets, support: float, repeats: int) -> list[Row]:
+    """Store the baskets, then time `ppfm distort` and `ppfm mine` on the stored files."""
+    with TemporaryDirectory() as folder:
+        plain, noisy, out = (Path(folder, name) for name in ("plain.ppfm", "noisy.ppfm", "out.csv"))
+        baskets.save(plain)
+        steps = {"distort": command("distort", plain, noisy, "--p", 0.5, "--q", 0.97)}
+        steps["mine"] = command("mine", noisy, "--min-support", support, "-o", out, repeats=repeats)
+        sizes = {"baskets": len(baskets), "file, GB": noisy.stat().st_size / 1e9}
+    return [{"step": step} | sizes | row for step, row in steps.items()]
 
-    Time over size would not do: the start of a process is most of a small run, and hides growth.
 
-    >>> paces([10**6, 2 * 10**6, 4 * 10**6], [11, 14, 26]).tolist()
-    [3.0, 6.0]
-    """
-    return np.diff(seconds) / np.diff(baskets) * 1e6
-
-
-def on_clusters(path: Path, support: float, sizes: list[int], repeats: int) -> Iterator[Row]:
-    """Mine a stored file with each number of threads, then of one-thread Dask workers."""
+def on_clusters(plain: Baskets, path: Path, support: float, sizes: list[int]) -> Iterator[Row]:
+    """Mine a stored distortion with each number of threads, then of one-thread Dask workers."""
+    ppfm.distort(plain, p=0.5, q=0.97, items=plain.items, seed=0).save(path)
     baskets = ppfm.read_baskets(path)
 
     def timed(**options: Any) -> Row:
-        # The first run loads the kernels and checks the blocks.
-        _, *runs = (
-            ppfm.mine(baskets, support, estimator="unbiased", **options) for _ in range(1 + repeats)
-        )
-        return {
-            "seconds": median(found.effort.seconds for found in runs),
-            "same": all(found.supports() == expected for found in runs),
-        }
+        for _ in range(2):  # the first run loads the kernels and checks the blocks
+            started = perf_counter()
+            found = ppfm.mine(baskets, support, estimator="unbiased", **options)
+        row = {"baskets": len(baskets), "seconds": perf_counter() - started}
+        return row | {"same": found.supports() == expected}
 
     expected = ppfm.mine(baskets, support, estimator="unbiased").supports()
     for size in sizes:

@@ -1,42 +1,36 @@
 """Each miner, driven as well as we know how. Files are FIMI, with whole numbers as items.
 
-Imports wait inside the methods, so that a process pays only for the library that it times.
+A tool has a method for each task that it can do: `mine`, `closed`, `maximal`, `rules`, and `frame`,
+which goes from lists to a frame of frozensets. Each takes the data, the minimum count and the name
+of an algorithm. Imports wait inside the methods, so that a process pays only for its own library.
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from functools import cache
-from itertools import chain, pairwise
+from collections.abc import Callable, Iterable
+from functools import cache, partialmethod
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+CONFIDENCE = 0.5
 # Some peers drop what is exactly at a threshold, so they get one that is a hair lower.
 _HALF_A_BASKET = 0.5
-_HAIR = 1e-9
+_PEERS_CONFIDENCE = CONFIDENCE - 1e-9
 
 
-class Tool(ABC):
+class Tool:
     module: str
     algorithms: tuple[str, ...]  # the likeliest winner first
-
-    @abstractmethod
-    def read(self, path: str) -> Any:
-        """The quickest way from a file to something that `mine` takes."""
+    read: Callable[..., Any]  # the quickest way from a file to something that `mine` takes
 
     def load(self, path: str) -> Any:
         """The library's own form in memory."""
         return self.read(path)
 
-    @abstractmethod
-    def mine(self, data: Any, least: int, algorithm: str) -> Any: ...
-
-    @abstractmethod
-    def rules(self, data: Any, least: int, algorithm: str, confidence: float) -> Any: ...
-
     def listed(self, found: Any, baskets: int) -> Iterable[tuple[Iterable, int]]:
         """Each itemset with its count."""
-        counts = (found["support"] * baskets).round().astype(int)
-        return zip(found["itemsets"].tolist(), counts.tolist(), strict=True)
+        frame = found.to_pandas() if hasattr(found, "to_pandas") else found
+        counts = (frame["support"] * baskets).round().astype(int)
+        return zip(frame["itemsets"].tolist(), counts.tolist(), strict=True)
 
     def listed_rules(self, rules: Any) -> Iterable[tuple[Iterable, Any]]:
         """The two sides of each rule that has one consequent: pyfim finds no others."""
@@ -52,19 +46,21 @@ class Ppfm(Tool):
 
         return ppfm.read_baskets(path)
 
-    def mine(self, data: Any, least: int, algorithm: str) -> Any:
+    def mine(self, data: Any, least: int, algorithm: str, kind: str = "all") -> Any:
         import ppfm
 
-        return ppfm.mine(data, min_count=least, algorithm=algorithm, estimator="unbiased")
+        return ppfm.mine(data, min_count=least, kind=kind, estimator="unbiased")
 
-    def rules(self, data: Any, least: int, algorithm: str, confidence: float) -> Any:
-        return self.mine(data, least, algorithm).rules(min_confidence=confidence)
+    closed, maximal = partialmethod(mine, kind="closed"), partialmethod(mine, kind="maximal")
 
-    def listed(self, found: Any, baskets: int) -> Iterable[tuple[Iterable, int]]:
-        return super().listed(found.to_pandas(), baskets)
+    def rules(self, data: Any, least: int, algorithm: str) -> Any:
+        return self.mine(data, least, algorithm).rules(CONFIDENCE)
+
+    def frame(self, data: Any, least: int, algorithm: str) -> Any:
+        return self.mine(data, least, algorithm).to_pandas()
 
 
-class PrivatePpfm(Ppfm):
+class DistortedPpfm(Ppfm):
     """Mines a distortion of the baskets, at the paper's setting."""
 
     def load(self, path: str) -> Any:
@@ -75,16 +71,14 @@ class PrivatePpfm(Ppfm):
 
 
 class Pyfim(Tool):
-    module, algorithms = "fim", ("eclat", "fpgrowth", "apriori")
+    module, algorithms = "fim", ("fpgrowth", "eclat", "apriori")
 
     def read(self, path: str) -> Any:
         with open(path, "rb") as file:
             return [line.split() for line in file]
 
     def load(self, path: str) -> Any:
-        starts, items = _parse(path)
-        flat = items.tolist()
-        return [flat[start:end] for start, end in pairwise(starts.tolist())]
+        return list(StreamedPyfim().read(path))
 
     def mine(self, data: Any, least: int, algorithm: str, **options: Any) -> Any:
         import fim
@@ -92,9 +86,10 @@ class Pyfim(Tool):
         # Without an empty basket, it leaves out the items that are in every basket.
         return getattr(fim, algorithm)(chain(data, [[]]), supp=-least, **options)
 
-    def rules(self, data: Any, least: int, algorithm: str, confidence: float) -> Any:
-        options = {"target": "r", "zmin": 2, "mode": "o", "report": "acl"}
-        return self.mine(data, least, algorithm, conf=100 * (confidence - _HAIR), **options)
+    closed, maximal = partialmethod(mine, target="c"), partialmethod(mine, target="m")
+    rules = partialmethod(
+        mine, target="r", zmin=2, mode="o", report="acl", conf=100 * _PEERS_CONFIDENCE
+    )
 
     def listed(self, found: Any, baskets: int) -> Iterable[tuple[Iterable, int]]:
         return found
@@ -104,7 +99,7 @@ class Pyfim(Tool):
 
 
 class StreamedPyfim(Pyfim):
-    """Hands the lines over one by one, which spares the memory of the lists."""
+    """Hands the lines over one by one. On a large file that is as fast, in far less memory."""
 
     def read(self, path: str) -> Any:
         self._number = cache(int)  # pyfim crashes unless the items outlive its call
@@ -114,23 +109,30 @@ class StreamedPyfim(Pyfim):
 
 
 class Rusket(Tool):
-    # Not its lcm, which finds only the closed itemsets.
+    """Its `lcm` is left out: on mushroom it lists 1.6 million itemsets where 76,198 are closed."""
+
     module, algorithms = "rusket", ("fpgrowth", "eclat", "negfin", "fin")
 
     def read(self, path: str) -> Any:
         return _matrix(path)
 
-    def mine(self, data: Any, least: int, algorithm: str) -> Any:
+    def mine(self, data: Any, least: int, algorithm: str, names: bool = False) -> Any:
         import rusket
 
         support = (least - _HALF_A_BASKET) / data.shape[0]
-        return rusket.mine(data, min_support=support, method=algorithm, use_colnames=False)
+        return rusket.mine(data, min_support=support, method=algorithm, use_colnames=names)
 
-    def rules(self, data: Any, least: int, algorithm: str, confidence: float) -> Any:
+    def rules(self, data: Any, least: int, algorithm: str) -> Any:
         import rusket
 
         found = self.mine(data, least, algorithm)
-        return rusket.association_rules(found, data.shape[0], min_threshold=confidence - _HAIR)
+        return rusket.association_rules(found, data.shape[0], min_threshold=_PEERS_CONFIDENCE)
+
+    def frame(self, data: Any, least: int, algorithm: str) -> Any:
+        import rusket
+
+        found = self.mine(rusket.from_transactions(data), least, algorithm, names=True)
+        return found.assign(itemsets=list(map(frozenset, found["itemsets"].tolist())))
 
 
 class Mlxtend(Tool):
@@ -149,37 +151,39 @@ class Mlxtend(Tool):
         support = (least - _HALF_A_BASKET) / len(data)
         return getattr(frequent_patterns, algorithm)(data, support, use_colnames=True)
 
-    def rules(self, data: Any, least: int, algorithm: str, confidence: float) -> Any:
+    def maximal(self, data: Any, least: int, algorithm: str) -> Any:
+        return self.mine(data, least, "fpmax")
+
+    def rules(self, data: Any, least: int, algorithm: str) -> Any:
         from mlxtend.frequent_patterns import association_rules
 
         found = self.mine(data, least, algorithm)
-        return association_rules(found, len(data), min_threshold=confidence - _HAIR)
+        return association_rules(found, len(data), min_threshold=_PEERS_CONFIDENCE)
 
+    def frame(self, data: Any, least: int, algorithm: str) -> Any:
+        import pandas as pd
+        from mlxtend.preprocessing import TransactionEncoder
 
-def _parse(path: str) -> tuple[Any, Any]:
-    """Where each basket starts, and the items, by numpy's own parser."""
-    import numpy as np
-
-    numbers = np.fromstring(
-        Path(path).read_bytes().replace(b"\n", b" -1 "), dtype=np.int32, sep=" "
-    )
-    ends = np.flatnonzero(numbers < 0)
-    items = numbers[numbers >= 0]
-    unended = [len(items)] * int(numbers[-1] >= 0)
-    return np.concatenate([[0], ends - np.arange(len(ends)), unended]).astype(np.int32), items
+        matrix = (encoder := TransactionEncoder()).fit_transform(data, sparse=True)
+        one_hot = pd.DataFrame.sparse.from_spmatrix(matrix, columns=encoder.columns_)
+        return self.mine(one_hot, least, algorithm)
 
 
 def _matrix(path: str) -> Any:
+    """A sparse matrix of the baskets, by numpy's own parser."""
     import numpy as np
     from scipy import sparse
 
-    starts, items = _parse(path)
+    numbers = np.fromstring(Path(path).read_bytes().replace(b"\n", b" -1 "), np.int32, sep=" ")
+    ends, items = np.flatnonzero(numbers < 0), numbers[numbers >= 0]
+    unended = [len(items)] * int(numbers[-1] >= 0)
+    starts = np.concatenate([[0], ends - np.arange(len(ends)), unended]).astype(np.int32)
     return sparse.csr_matrix((np.ones(len(items), bool), items, starts))
 
 
 TOOLS: dict[str, Tool] = {
     "ppfm": Ppfm(),
-    "ppfm, distorted": PrivatePpfm(),
+    "ppfm, distorted": DistortedPpfm(),
     "pyfim": Pyfim(),
     "pyfim, streamed": StreamedPyfim(),
     "rusket": Rusket(),

@@ -2,12 +2,11 @@
 
 import gc
 import json
-import re
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +16,10 @@ from ppfm_studies.benchmark.tools import TOOLS
 class Session:
     """One tool, with the data that it last loaded and the result that it last found."""
 
+    path = data = found = None
+
     def __init__(self, tool: str) -> None:
         self.tool = TOOLS[tool]
-        self.path = self.data = self.found = None
 
     def load(self, path: Any) -> dict[str, Any]:
         if path != self.path:
@@ -27,39 +27,34 @@ class Session:
             self.path, self.data = path, self.tool.load(path)
         return {}
 
-    def run(
-        self, path: str | None, least: int, algorithm: str, confidence: float | None
-    ) -> dict[str, Any]:
-        """Mine the file, or without a `path` what was loaded. With a `confidence`, find rules."""
+    def run(self, task: str, path: str | None, least: int, algorithm: str) -> dict[str, Any]:
+        """Call the tool's method `task` on the file, or without a `path` on what was loaded."""
+        data: Any = self.data
+        if task == "frame":
+            data, path = [line.split() for line in Path(str(path)).read_text().splitlines()], None
 
         def work() -> None:
-            data = self.tool.read(path) if path else self.data
-            if confidence is None:
-                self.found = self.tool.mine(data, least, algorithm)
-            else:
-                self.found = self.tool.rules(data, least, algorithm, confidence)
+            self.found = getattr(self.tool, task)(
+                self.tool.read(path) if path else data, least, algorithm
+            )
 
         self.found = None
         return _measure(work) | {"results": len(self.found)}  # type: ignore[arg-type]
 
-    def to_pandas(self) -> dict[str, Any]:
-        frames = []
-        return _measure(lambda: frames.append(self.found.to_pandas()))  # type: ignore[attr-defined]
-
-    def answer(self, baskets: int, are_rules: bool) -> dict[str, Any]:
-        tool = self.tool
-        listed = tool.listed_rules(self.found) if are_rules else tool.listed(self.found, baskets)
+    def answer(self, task: str, baskets: int) -> dict[str, Any]:
+        tool, found = self.tool, self.found
+        listed = tool.listed_rules(found) if task == "rules" else tool.listed(found, baskets)
+        self.found = None
         return {"answer": fingerprint(listed)}
 
     def command(self, arguments: list[str]) -> dict[str, Any]:
         from ppfm.cli import main
 
-        gc.enable()
-
         def work() -> None:
             if status := main(arguments, standalone_mode=False):
                 sys.exit(status)
 
+        gc.enable()
         return _measure(work)
 
 
@@ -71,7 +66,8 @@ def fingerprint(listed: Iterable[tuple[Iterable, Any]]) -> str:
     >>> fingerprint([((1, 2), 5), ((3,), 7)]) == fingerprint([((1, 2), 7), ((3,), 5)])
     False
     """
-    hashes = (hash(frozenset([*map(int, items), -2 - int(number)])) for items, number in listed)
+    scrambled = cache(lambda item: hash(frozenset([int(item)])) >> 16)
+    hashes = (hash((sum(map(scrambled, items)), int(number))) for items, number in listed)
     return f"{sum(each * each for each in hashes) % (2**61 - 1):016x}"
 
 
@@ -79,14 +75,7 @@ def _measure(work: Callable[[], None]) -> dict[str, Any]:
     started, cpu = time.perf_counter(), time.process_time()
     work()
     seconds = time.perf_counter() - started
-    return {"seconds": seconds, "cores": (time.process_time() - cpu) / seconds, "MB": _peak() / 1e6}
-
-
-def _peak() -> int:
-    """The most resident bytes so far. On Linux, getrusage would include the parent's."""
-    if (status := Path("/proc/self/status")).exists():
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", status.read_text())[0])
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return {"seconds": seconds, "cores": (time.process_time() - cpu) / seconds}
 
 
 if __name__ == "__main__":
