@@ -28,6 +28,11 @@ def mining_options(command: Callable[..., None]) -> Callable[..., None]:
             click.option("--top", type=int, help="This many of the most frequent itemsets."),
             click.option("--max-size", type=int, help="The most items in an itemset."),
             click.option(
+                "--per",
+                type=click.Choice(["basket", "customer"]),
+                help="What a support is a share of. Default: basket.",
+            ),
+            click.option(
                 "-o",
                 "--out",
                 type=PATH,
@@ -83,8 +88,8 @@ def mine(
     """Write the frequent itemsets of INPUT, plain or distorted."""
     if closed and maximal:
         raise InputError("Give --closed or --maximal, not both.")
-    found = _mine(out=out, reading=reading, **options)
-    found = found.closed() if closed else found.maximal() if maximal else found
+    kind = "closed" if closed else "maximal" if maximal else "all"
+    found = _mine(out=out, reading=reading, kind=kind, **options)
     found.save(out or sys.stdout.buffer)
     click.echo(f"{found.describe()}.", err=True)
 

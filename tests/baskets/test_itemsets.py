@@ -143,7 +143,7 @@ def test_the_lattice_links_each_itemset_to_its_subsets(rows):
 
 
 def test_a_result_cut_short_names_no_closed_or_maximal_itemsets():
-    cut_short = replace(ppfm.mine([["a", "b", "c"]] * 3 + [["d"]], top=4), complete=False)
+    cut_short = ppfm.mine([["a", "b", "c"]] * 3 + [["d"]], top=4)
     for kind in ("closed", "maximal"):
         with pytest.raises(ppfm.InputError, match=f'kind="{kind}"'):
             getattr(cut_short, kind)()

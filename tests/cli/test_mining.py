@@ -1,5 +1,9 @@
 import io
 import json
+import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -91,3 +95,33 @@ def test_bad_input_exits_2_and_writes_nothing(run, tmp_path, line, message):
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == [SHOP * 2000]
+
+
+def test_the_top_closed_itemsets_are_closed_in_the_data(run, tmp_path):
+    (tmp_path / "abc.csv").write_text("a,b,c\n" * 3 + "d\n")
+    found = supports(run("mine abc.csv --top 4 --closed").stdout)
+    assert found == {frozenset("abc"): 0.75, frozenset("d"): 0.25}
+
+
+def test_rules_are_chosen_and_tested_from_the_command_line(run):
+    options = "--right MILK --right jam --left tea --min-lift 1.1 --drop-redundant --p-values"
+    rules = pd.read_csv(io.StringIO(run(f"rules shop.csv --min-count 1 {options}").stdout))
+    assert rules[["antecedents", "consequents", "count"]].values.tolist() == [
+        ['["jam", "tea"]', '["milk"]', 2000],
+        ['["tea"]', '["milk"]', 4000],
+    ]
+    assert (rules.p_adjusted < 1e-9).all()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/null and SIGTERM")
+def test_dev_null_takes_output_and_sigterm_leaves_no_scratch_file(run, tmp_path):
+    assert run("mine shop.csv --top 1 -o /dev/null").exit_code == 0
+    assert Path("/dev/null").is_char_device()
+    killed_while_writing = (
+        "import signal; from ppfm.baskets import export; from ppfm.cli import main\n"
+        "export._WRITERS['.csv'] = lambda *_: signal.raise_signal(signal.SIGTERM)\n"
+        "main('mine shop.csv --top 1 -o out.csv'.split())"
+    )
+    ended = subprocess.run([sys.executable, "-c", killed_while_writing], capture_output=True)
+    assert (ended.returncode, ended.stderr.split()[-1]) == (1, b"Aborted!")
+    assert [path.name for path in tmp_path.iterdir()] == ["shop.csv"]
