@@ -17,7 +17,7 @@ from ppfm.baskets.counters.fast import FastCounter
 from ppfm.baskets.itemsets import Effort, Itemsets
 from ppfm.baskets.lattice import Found, Lattice
 from ppfm.baskets.reconstruction import Estimates, Estimator
-from ppfm.baskets.shrinkage import reconcile, shrinkage
+from ppfm.baskets.shrinkage import Shrinkage, reconcile
 from ppfm.baskets.thresholds import Cutoff, Threshold, Top, choose_cutoff, lowest_usable
 from ppfm.errors import InputError, one_of, whole_number
 
@@ -114,7 +114,7 @@ def _every_itemset(
     shrinks = noise is not None and estimator == "shrinkage"
     if noise:
         estimate = (
-            shrinkage(noise, len(baskets), cutoff.floor, max(max_itemsets, MAX_ITEMSETS) // 4)
+            Shrinkage(noise, len(baskets), cutoff.floor, max(max_itemsets, MAX_ITEMSETS) // 4)
             if shrinks
             else reconstruction.unbiased(noise)
         )
@@ -123,6 +123,8 @@ def _every_itemset(
         reconcile(levels)
     lattice = Lattice(baskets.items, codes, tuple(levels))
     chosen, cut = cutoff.choose(lattice, settled=not shrinks)
+    if isinstance(cutoff, Top) and isinstance(estimate, Shrinkage):
+        cut = estimate.count_exceeded_by(cutoff.limit)
     effort = Effort(0, counter.conversion_seconds, tuple(candidates), counter.reads(len(levels)))
     # An itemset that is one item larger would have more than `max_size` subsets in the last level.
     is_cut_short = len(levels) == max_size and len(levels[-1].counts) > len(levels)

@@ -1,14 +1,12 @@
-"""Fitting a prior to one level's candidates, and the posterior that it gives each of them.
+"""Empirical Bayes: fit a prior to many noisy counts, and find the posterior of each.
 
-The prior is on the log odds of the confidence: a regression on what the subsets predict, plus a
-departure drawn from a mixture of fixed components, whose weights are fitted by EM.
-
-`seen` has a column a candidate. Its rows are the observed confidence; that figure's variance; how
-the variance grows with the true confidence; how much of an error in the prefix's count it follows;
-the relative variance of that count; and the count.
+A count is its *prefix's* count times a *confidence*. The prior is on the confidence's log odds: a
+regression on what is known already, plus a departure drawn from a mixture of fixed components,
+whose weights are fitted by expectation maximisation (EM).
 """
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -16,20 +14,38 @@ from ppfm.kernels import kernel
 
 float_kernel = partial(kernel, fastmath=True)  # sums may be reordered, and so vectorised
 
+OBSERVATION = np.dtype(
+    [
+        ("confidence", float),
+        ("variance", float),
+        ("variance_growth", float),  # how fast that variance grows with the true confidence
+        ("prefix", float),  # the prefix's estimated count
+        ("prefix_variance", float),  # relative to that count
+        ("prefix_slope", float),  # how much of an error in that count the confidence follows
+    ]
+)
+
+# A component's odds are the predicted odds times its factor, plus its fixed odds. The last three
+# are: the prediction is exact; any confidence at all, so that clear evidence overrules any
+# prediction; and a confidence of 1, for items that are always bought together.
 _DEPARTURES = np.array([-3, -1.8, -1, -0.5, -0.2, 0, 0.2, 0.5, 0.9, 1.4, 2, 2.8, 3.8, 5, 6.5])
 _STEPS = np.gradient(_DEPARTURES)
-# The last component is any confidence at all, so that clear evidence overrules any prediction.
-_ODDS, _WIDTHS = np.append(np.exp(_DEPARTURES), 0), np.append(0.6 * _STEPS, 1.2)
-_COMPONENTS = len(_ODDS)
-_BANDS = np.array([0.25, 0.7, 1.6, 4])  # of the prediction over the noise; each has own weights
-_PSEUDOCOUNT = 3.0  # how many candidates' worth of evidence the starting values count for
-_ROUNDS = 18
+_FACTORS = np.append(np.exp(_DEPARTURES), [1, 0, 0])
+_FIXED_ODDS = np.append(np.zeros(len(_DEPARTURES)), [0, 1, 1e9])
+_WIDTHS = np.append(0.6 * _STEPS, [0, 1.2, 0])  # standard deviations, in log odds
+_COMPONENTS = len(_FACTORS)
+_BANDS = np.array([0.25, 0.7, 1.6, 4])  # of prediction over noise; each band has its own weights
+_PSEUDOCOUNT = 3.0  # how many observations the starting values are worth
+_EM_ROUNDS = 24
 
 
-def starting_weights(scale: float) -> np.ndarray:
-    """The components' weights before any evidence: a Cauchy law of departures."""
-    weights = np.append(_STEPS / (1 + (_DEPARTURES / scale) ** 2), 0.02 * scale)
+def _starting_weights(scale: float) -> np.ndarray:
+    """The components' weights before any evidence: departures follow a Cauchy law."""
+    weights = np.append(_STEPS / (1 + (_DEPARTURES / scale) ** 2), [0.2, 0.02 * scale, 0.08])
     return weights / weights.sum()
+
+
+NEAR_PREDICTION, DIFFUSE = _starting_weights(0.15), _starting_weights(4)
 
 
 def shrink_counts(
@@ -43,167 +59,165 @@ def shrink_counts(
     Each true count lies between 0 and about its ceiling, such as its rarest subset's count. The
     prior is fitted to how the counts depart from `predicted`, or else to the counts themselves.
     """
-    ceilings = np.maximum(np.broadcast_to(ceilings, len(observed)), 1.0)
-    seen = np.zeros((6, len(observed)))
-    seen[0], seen[1], seen[5] = observed / ceilings, (variances + 1e-6) / ceilings**2, ceilings
-    shares = 4 * np.sqrt(seen[1]) if predicted is None else predicted / ceilings
-    shares = np.clip(shares, 1e-9, 0.99)
-    odds, weights = shares / (1 - shares), np.ones(len(observed))
-    if predicted is not None:
-        odds = predict(seen, np.array([np.log(odds), weights]), weights, np.zeros(1))
-    start = starting_weights(4.0 if predicted is None else 0.15)
-    means, spreads = posterior(seen, odds, start, weights, 0)[:2]
-    return np.clip(means, 0, ceilings), spreads
+    if not len(observed):
+        return np.zeros(0), np.zeros(0)
+    seen, weights = np.zeros(len(observed), OBSERVATION), np.ones(len(observed))
+    seen["prefix"] = ceilings = np.maximum(ceilings, 1.0)
+    seen["confidence"] = observed / ceilings
+    # A ceiling is taken to be about as noisy as the count below it.
+    seen["variance"] = seen["prefix_variance"] = (variances + 1e-6) / ceilings**2
+    if predicted is None:
+        odds, start = typical_odds(seen["confidence"], np.sqrt(seen["variance"])), DIFFUSE
+    else:
+        offsets, intercept = log_odds(predicted / ceilings), np.ones((1, len(observed)))
+        odds, start = predict_odds(seen, weights, offsets, intercept, np.zeros(1)), NEAR_PREDICTION
+    means, variances, _, _ = posterior(seen, weights, odds, start)
+    return np.clip(means, 0, ceilings), variances
+
+
+def log_odds(shares: np.ndarray) -> np.ndarray:
+    inside = np.minimum(np.maximum(shares, 1e-9), 0.999)
+    return np.log(inside / (1 - inside))
+
+
+def typical_odds(shares: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Where to centre a prior with no prediction: the median, or where counts clear the noise."""
+    median = min(float(np.median(shares)), 0.5) if len(shares) else 0
+    return np.maximum(median / (1 - median), 4 * errors)
 
 
 @float_kernel
-def predict(
-    seen: np.ndarray, features: np.ndarray, weights: np.ndarray, usual: np.ndarray
+def predict_odds(
+    seen: np.ndarray,
+    weights: np.ndarray,
+    offsets: np.ndarray,
+    features: np.ndarray,
+    usual: np.ndarray,
 ) -> np.ndarray:
-    """The odds of each confidence: feature 0 plus a robust regression on the others.
+    """The odds of each confidence, by a robust ridge regression toward the `usual` coefficients.
 
-    It is fitted to the first `len(weights)` candidates, and drawn toward the `usual` coefficients.
+    The log odds are the `offsets` plus a weighted sum of the `features`, a row each.
     """
-    terms, fitted = len(usual), len(weights)
-    coefficients, pull, weight = usual.copy(), np.empty(fitted), np.empty(fitted)
-    system = np.empty((terms, terms + 1))
-    for _ in range(3):
-        odds = _odds(features, coefficients, fitted)
-        for at in range(fitted):
-            guess = odds[at] / (1 + odds[at])
-            gradient, miss = guess * (1 - guess), seen[0, at] - guess
-            spread = seen[1, at] + (0.3 * gradient) ** 2 + (guess - seen[3, at]) ** 2 * seen[4, at]
-            trust = weights[at] * gradient / (spread + miss**2 / 8)
-            pull[at], weight[at] = trust * miss, trust * gradient
-        for i in range(terms):
-            for j in range(i, terms + 1):
-                total = 0.0
-                if j < terms:
-                    for at in range(fitted):
-                        total += features[i + 1, at] * features[j + 1, at] * weight[at]
-                    system[i, j] = system[j, i] = total + _PSEUDOCOUNT * (i == j)
-                else:
-                    for at in range(fitted):
-                        total += features[i + 1, at] * pull[at]
-                    system[i, j] = total + _PSEUDOCOUNT * (usual[i] - coefficients[i])
-        for i in range(terms):  # Gauss-Jordan: LAPACK would cost an import of scipy
+    terms, coefficients = len(usual), usual.copy()
+    for _ in range(3):  # Gauss-Newton steps
+        gradient, curvature = _PSEUDOCOUNT * (usual - coefficients), _PSEUDOCOUNT * np.eye(terms)
+        for at in np.flatnonzero(weights):
+            one, guess = seen[at], 1 - 1 / (1 + _odds(offsets, features, coefficients, at))
+            slope, miss = guess * (1 - guess), one.confidence - guess
+            spread = one.variance + (guess - one.prefix_slope) ** 2 * one.prefix_variance
+            weight = weights[at] * slope / (spread + (0.3 * slope) ** 2 + miss**2 / 8)
+            for i in range(terms):
+                gradient[i] += weight * features[i, at] * miss
+                for j in range(terms):
+                    curvature[i, j] += weight * features[i, at] * features[j, at] * slope
+        for i in range(terms):  # Gauss-Jordan elimination: LAPACK would cost an import of scipy
             for other in range(terms):
-                factor = system[other, i] / system[i, i] * (other != i)
-                for j in range(terms + 1):
-                    system[other, j] -= factor * system[i, j]
+                factor = curvature[other, i] / curvature[i, i] * (other != i)
+                gradient[other] -= factor * gradient[i]
+                for j in range(terms):
+                    curvature[other, j] -= factor * curvature[i, j]
         for i in range(terms):
-            coefficients[i] += min(max(system[i, terms] / system[i, i], -1.0), 1.0)
-    return _odds(features, coefficients, seen.shape[1])
+            coefficients[i] += min(max(gradient[i] / curvature[i, i], -1.0), 1.0)
+    return np.array([_odds(offsets, features, coefficients, at) for at in range(len(seen))])
 
 
 @float_kernel
-def _odds(features: np.ndarray, coefficients: np.ndarray, count: int) -> np.ndarray:
-    odds = np.empty(count)
-    for at in range(count):
-        total = features[0, at]
-        for i in range(len(coefficients)):
-            total += coefficients[i] * features[i + 1, at]
-        odds[at] = np.exp(min(max(total, -20.0), 8.0))
-    return odds
+def _odds(offsets: np.ndarray, features: np.ndarray, coefficients: np.ndarray, at: int) -> float:
+    total = offsets[at]
+    for i in range(len(coefficients)):
+        total += coefficients[i] * features[i, at]
+    return np.exp(min(max(total, -20.0), 8.0))
 
 
 @float_kernel
 def posterior(
-    seen: np.ndarray, odds: np.ndarray, start: np.ndarray, weights: np.ndarray, first: int
-) -> np.ndarray:
-    """For the candidates from `first` on: the count's mean and variance, and the confidence's.
+    seen: np.ndarray, weights: np.ndarray, odds: np.ndarray, start: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The mean and variance of each count, and then of each confidence.
 
-    The components' weights are fitted, from `start`, to the first `len(weights)` candidates.
+    The mixture is fitted from `start`, with each observation counted by its weight, which may be 0.
     """
-    fitted, count = len(weights), len(odds)
-    likelihoods = np.empty((fitted, _COMPONENTS), np.float32)
-    bands = np.zeros(count, np.int64)
-    for at in range(count):
+    bands = np.zeros(len(seen), np.int64)
+    for at, one in enumerate(seen):
         guess = odds[at] / (1 + odds[at])
         for edge in _BANDS:
-            bands[at] += guess**2 > edge**2 * (seen[1, at] - seen[2, at] * (seen[0, at] - guess))
-    components = np.empty((5, _COMPONENTS))
-    for at in range(fitted):
-        _try_components(seen, odds, at, components)
+            noise = one.variance - one.variance_growth * (one.confidence - guess)
+            bands[at] += guess**2 > edge**2 * noise
+    priors = _fit_mixture(seen, weights, odds, bands, start)
+    counts, variances, confidences, confidence_variances = np.empty((4, len(seen)))
+    likelihoods, moments, means = np.empty(_COMPONENTS), np.empty((4, _COMPONENTS)), np.empty(4)
+    for at, one in enumerate(seen):
+        _update(one, odds[at], likelihoods, moments)
+        total, means[:] = 0.0, 0.0
         for component in range(_COMPONENTS):
-            likelihoods[at, component] = components[0, component]
-    priors = _fit_weights(likelihoods, start, weights, bands)
-
-    moments = np.empty((4, count - first))
-    for at in range(first, count):
-        _try_components(seen, odds, at, components)
-        total = mean = square = prefix = prefix_square = 0.0
-        for component in range(_COMPONENTS):
-            chance = priors[bands[at], component] * components[0, component]
+            chance = priors[bands[at], component] * likelihoods[component]
             total += chance
-            mean += chance * components[1, component]
-            square += chance * (components[1, component] ** 2 + components[2, component])
-            prefix += chance * components[3, component]
-            prefix_square += chance * (components[3, component] ** 2 + components[4, component])
-        mean, prefix = mean / total, max(prefix / total, 0.1)
-        variance = max(square / total - mean**2, 0.0)
-        confidence = mean / prefix
-        inherited = confidence**2 * max(prefix_square / total - prefix**2, 0.0)
-        moments[0, at - first] = mean * seen[5, at]
-        moments[1, at - first] = variance * seen[5, at] ** 2
-        moments[2, at - first] = confidence
-        moments[3, at - first] = max(variance - inherited, 0.0) / prefix**2
-    return moments
+            for i in range(4):
+                means[i] += chance * moments[i, component]
+        count, prefix = means[0] / total, max(means[1] / total, 0.1)
+        variance = max(means[2] / total - count**2, 0.0)
+        counts[at], variances[at] = count * one.prefix, variance * one.prefix**2
+        confidences[at] = count / prefix
+        inherited = confidences[at] ** 2 * max(means[3] / total - prefix**2, 0.0)
+        confidence_variances[at] = max(variance - inherited, 0.0) / prefix**2
+    return counts, variances, confidences, confidence_variances
 
 
 @float_kernel
-def _try_components(seen: np.ndarray, odds: np.ndarray, at: int, components: np.ndarray) -> None:
-    """Under each component, a Kalman update of the candidate's count and of its prefix's.
+def _update(one: Any, odds: float, likelihoods: np.ndarray, moments: np.ndarray) -> None:
+    """A Kalman update of one observation under each component, in units of its prefix's count.
 
-    Fills the rows of `components`: the likelihood, then the mean and variance of each count, in
-    units of the prefix's count.
+    Fills in the `moments`: the means of the count and of its prefix's, then their mean squares.
     """
-    observed, noise, growth = seen[0, at], seen[1, at], seen[2, at]
-    slope, doubt, guess = seen[3, at], seen[4, at], odds[at]
-    for component in range(_COMPONENTS):
-        own = guess * _ODDS[component] + (component == _COMPONENTS - 1)
-        confidence = own / (1 + own)
-        width = (confidence * (1 - confidence) * _WIDTHS[component]) ** 2 * (1 + doubt)
-        miss, lean = observed - confidence, (confidence - slope) * doubt
-        # Counts are skewed as a Poisson's are: move the noise toward that of the supposed one.
-        skewed = max(noise - growth * miss / 4, noise / 2)
-        precision = 1 / ((confidence - slope) * lean + width + skewed)
-        tie = confidence * lean + width
-        components[0, component] = np.sqrt(skewed * precision)
-        components[1, component] = confidence + tie * precision * miss
-        components[2, component] = confidence**2 * doubt + width - tie**2 * precision
-        components[3, component] = 1 + lean * precision * miss
-        components[4, component] = doubt - lean**2 * precision
-        # Student's t on 64 degrees of freedom: all but normal, and it needs no exponential.
-        components[0, component] *= (1 / (1 + miss**2 * precision / 64)) ** 32
-        components[0, component] += 1e-30
+    observed, variance, growth = one.confidence, one.variance, one.variance_growth
+    doubt, slope, per_basket = one.prefix_variance, one.prefix_slope, 1 / one.prefix
+    for at in range(_COMPONENTS):
+        confidence = 1 - 1 / (1 + odds * _FACTORS[at] + _FIXED_ODDS[at])
+        binomial = confidence * (1 - confidence)
+        spread = (binomial * _WIDTHS[at]) ** 2 * (1 + doubt) + binomial * per_basket
+        miss, exposure = observed - confidence, confidence - slope
+        # Counts are skewed as a Poisson's are: move the noise toward that of the supposed count.
+        noise = max(variance - growth * miss / 4, variance / 2)
+        precision = 1 / (exposure**2 * doubt + spread + noise)
+        with_prefix = exposure * doubt  # the observation's covariances
+        with_count = confidence * with_prefix + spread
+        moments[0, at] = count = confidence + with_count * precision * miss
+        moments[1, at] = prefix = 1 + with_prefix * precision * miss
+        moments[2, at] = count**2 + confidence**2 * doubt + spread - with_count**2 * precision
+        moments[3, at] = prefix**2 + doubt - with_prefix**2 * precision
+        # Student's t on 64 degrees of freedom is all but normal, and needs no exponential.
+        tail = (1 / (1 + miss**2 * precision / 64)) ** 32
+        likelihoods[at] = np.sqrt(noise * precision) * tail + 1e-25
 
 
 @float_kernel
-def _fit_weights(
-    likelihoods: np.ndarray, start: np.ndarray, weights: np.ndarray, bands: np.ndarray
+def _fit_mixture(
+    seen: np.ndarray, weights: np.ndarray, odds: np.ndarray, bands: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
-    priors = np.empty((len(_BANDS) + 1, _COMPONENTS), np.float32)
+    """The components' weights, a row for each band."""
+    priors = np.empty((len(_BANDS) + 1, _COMPONENTS))
+    column, moments = np.empty(_COMPONENTS), np.empty((4, _COMPONENTS))
     for band in range(len(priors)):
-        for component in range(_COMPONENTS):
-            priors[band, component] = start[component]
-    for _ in range(_ROUNDS):
-        claims = np.zeros_like(priors)
-        for at in range(len(weights)):
-            band, total = bands[at], np.float32(1e-30)
+        rows, prior = np.flatnonzero((bands == band) & (weights > 0)), priors[band]
+        likelihoods = np.empty((_COMPONENTS, len(rows)), np.float32)
+        shares = np.empty(len(rows), np.float32)
+        for at, row in enumerate(rows):
+            _update(seen[row], odds[row], column, moments)
             for component in range(_COMPONENTS):
-                total += priors[band, component] * likelihoods[at, component]
-            share = np.float32(weights[at]) / total
+                likelihoods[component, at] = column[component]
+        prior[:] = start
+        for _ in range(_EM_ROUNDS):
+            shares[:] = 0
             for component in range(_COMPONENTS):
-                claims[band, component] += share * likelihoods[at, component]
-        for band in range(len(priors)):
-            total = np.float32(0)
+                weight = np.float32(prior[component])
+                for at in range(len(rows)):
+                    shares[at] += weight * likelihoods[component, at]
+            for at, row in enumerate(rows):
+                shares[at] = weights[row] / shares[at]
             for component in range(_COMPONENTS):
-                priors[band, component] = (
-                    priors[band, component] * claims[band, component]
-                    + _PSEUDOCOUNT * start[component]
-                )
-                total += priors[band, component]
-            for component in range(_COMPONENTS):
-                priors[band, component] /= total
+                support = np.float32(0)
+                for at in range(len(rows)):
+                    support += shares[at] * likelihoods[component, at]
+                prior[component] = prior[component] * support + _PSEUDOCOUNT * start[component]
+            prior /= prior.sum()
     return priors

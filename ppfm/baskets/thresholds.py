@@ -65,7 +65,6 @@ class Top:
     limit: int
     lowest: Lowest
     best: np.ndarray = field(default_factory=lambda: np.zeros(0))
-    runner_up: float = 0  # the highest count that was not kept
 
     def keep(self, counts: np.ndarray, slack: np.ndarray | None = None) -> np.ndarray:
         rows = np.flatnonzero((counts > self._to_beat()) & (counts >= self.lowest.least))
@@ -73,7 +72,6 @@ class Top:
         order = np.argsort(-merged, kind="stable")[: self.limit]
         newcomers = np.sort(order[order >= len(self.best)]) - len(self.best)
         self.best = merged[order]
-        self.runner_up = max(np.delete(counts, rows[newcomers]).max(initial=0), self.runner_up)
         return rows[newcomers]
 
     def floor(self) -> int:
@@ -87,11 +85,7 @@ class Top:
                 f"Only {len(lattice):,} itemsets can be told from these baskets, not the top "
                 f"{self.limit:,}: {self.lowest.reason}. Lower top, or collect more baskets."
             )
-        order = np.argsort(-lattice.counts, kind="stable")
-        rows, rest = order[: self.limit], order[self.limit :]
-        last = lattice.counts[rows[-1]] if len(rows) else 0
-        runner_up = max(lattice.counts[rest].max(initial=0), self.runner_up)
-        return np.sort(rows), (last + min(runner_up, last)) / 2
+        return np.sort(np.argsort(-lattice.counts, kind="stable")[: self.limit]), self._to_beat()
 
     def _to_beat(self) -> float:
         return self.best[-1] if len(self.best) == self.limit else 0

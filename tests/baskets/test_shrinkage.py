@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import ppfm
 from ppfm.baskets import reconstruction, shrinkage
 from ppfm.baskets.accuracy import errors, with_truth
+from ppfm.baskets.prior import shrink_counts
 
 
 def trials(plain, support, p, q, seeds=range(5)):
@@ -17,7 +18,7 @@ def trials(plain, support, p, q, seeds=range(5)):
         both = ppfm.mine(noisy, support), ppfm.mine(noisy, support, estimator="unbiased")
         wrong += [errors(true, found).identity["all"] for found in both]
         frames.append(with_truth(plain, both[0]))
-    return wrong[0] / wrong[1], pd.concat(frames)
+    return wrong[0] / max(wrong[1], 1e-9), pd.concat(frames)
 
 
 @given(
@@ -35,7 +36,12 @@ def test_any_rows_give_supports_that_could_be_true(rows, repeats, chances, suppo
         return
     found = ppfm.mine(noisy, support)
     frame, supports = found.to_pandas(), found.supports()
-    assert frame.eval("0 <= low <= support <= high <= 1 and 0 <= chance <= 1").all()
+    assert frame.eval("0 <= low <= support <= high <= 1").all()
+    # A count is whole, so an estimate half a basket below the least frequent count is a toss-up.
+    least = next(count for count in range(len(noisy) + 1) if count / len(noisy) >= support)
+    margin = frame.support * len(noisy) - (least - 0.5)
+    assert (margin * (frame.chance - 0.5) >= 0).all()
+    assert (frame.chance[frame.low * len(noisy) > least] > 0.97).all()
     for itemset, own in supports.items():
         assert all(own <= supports[itemset - {item}] for item in itemset if len(itemset) > 1)
     rules = found.rules(0.3)
@@ -64,7 +70,29 @@ def test_clear_evidence_overrules_the_prior():
     matrix[:, 3] &= ~matrix[:, 2]
     plain = ppfm.Baskets(matrix)
     found = ppfm.mine(ppfm.distort(plain, p=0.95, q=0.99, seed=0), 0.004).supports()
-    assert found == pytest.approx(ppfm.mine(plain, 0.004).supports(), abs=0.001)
+    true, rare = ppfm.mine(plain, 0.004).supports(), frozenset({0, 1})
+    assert found == pytest.approx(true, rel=0.1)
+    assert found[rare] == pytest.approx(true[rare], rel=0.04)
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.5, 0.97), (0.9, 0.9)])
+def test_intervals_cover_items_that_are_always_bought_together(p, q):
+    matrix = np.random.default_rng(1).random((50_000, 100)) < 0.03
+    matrix[:, :10] = matrix[:, :1]
+    _, found = trials(ppfm.Baskets(matrix), 0.02, p, q, range(10))
+    bundled = found[found.itemsets.map(len) > 1]
+    assert bundled.eval("low <= truth <= high").mean() >= 0.9
+    assert bundled.eval("support / truth").mean() == pytest.approx(1, abs=0.05)
+
+
+def test_the_top_of_independent_items_is_known_to_be_mostly_luck():
+    plain = ppfm.Baskets(np.random.default_rng(1).random((20_000, 40)) < 0.2)
+    true = ppfm.mine(plain, top=100).supports()
+    runs = [ppfm.mine(ppfm.distort(plain, p=0.5, q=0.97, seed=s), top=100) for s in range(10)]
+    found = pd.concat([with_truth(plain, run) for run in runs])
+    false = sum(itemset not in true for itemset in found.itemsets)
+    assert sum(run.expected_false for run in runs) == pytest.approx(false, rel=0.15)
+    assert 0.9 <= found.eval("low <= truth <= high").mean() <= 0.99
 
 
 def test_top_gives_the_head_of_a_threshold_run():
@@ -72,7 +100,9 @@ def test_top_gives_the_head_of_a_threshold_run():
     top, every = ppfm.mine(noisy, top=60), ppfm.mine(noisy, 0.02).supports()
     assert len(top) == 60
     assert len(top.supports().keys() & list(every)[:60]) >= 58
-    assert top.to_pandas().chance.iloc[[0, -1]].tolist() == pytest.approx([1, 0.5], abs=0.2)
+    chances = top.to_pandas().chance
+    assert chances.iloc[0] > 0.999
+    assert 0.3 < chances.iloc[-1] < 0.7
 
 
 @pytest.mark.parametrize("top", [1, 2, 3])
@@ -98,27 +128,34 @@ def test_the_observed_confidence_has_the_mean_and_variance_that_it_claims():
         np.array([np.bincount(copy[:, :size].sum(1), minlength=size + 1) for copy in shown])
         for size in (2, 3)
     )
-    rows, prefix = np.arange(len(shown)), plain[:, :2].all(1).sum()
-    prefixes, weights = (
-        np.full(len(rows), float(prefix)),
-        reconstruction.closed_form_weights(2, noise),
-    )
-    subsets = np.tile(rows.astype(np.int32), (3, 1)).T.copy()
-    seen = shrinkage.observe(
-        rows, subsets, triple, pair, prefixes, rows * 0.0, weights, noise.p, noise.q
-    )
-    assert seen[0].mean() == pytest.approx(plain.all(1).sum() / prefix, abs=0.005)
-    assert seen[1].mean() == pytest.approx(seen[0].var(), rel=0.1)
-    assert abs(np.corrcoef(seen[0], pair @ weights)[0, 1]) < 0.1
+    rows, prefix = np.arange(len(shown), dtype=np.int32), plain[:, :2].all(1).sum()
+    weights = reconstruction.closed_form_weights(2, noise)
+    counts = np.full(len(rows), float(prefix))
+    seen = shrinkage._observe(triple, rows, pair, counts, 0 * counts, weights, noise.p, noise.q)
+    assert seen["confidence"].mean() == pytest.approx(plain.all(1).sum() / prefix, abs=0.005)
+    assert seen["variance"].mean() == pytest.approx(seen["confidence"].var(), rel=0.1)
+    assert abs(np.corrcoef(seen["confidence"], pair @ weights)[0, 1]) < 0.1
 
 
-@given(st.lists(st.floats(0, 20), max_size=40), st.integers(1, 10))
-def test_the_sample_stands_for_every_candidate_and_no_contender_is_lost(counts, sample):
-    counts = np.array(counts, float)
-    rows, weights, first = shrinkage.choose_rows(counts, counts * 0, 15.0, 4.0, sample)
-    assert sorted(rows[first:]) == np.flatnonzero(counts >= 10).tolist()
-    assert len(set(rows)) == len(rows)
-    assert weights.sum() == pytest.approx(len(counts))
+@given(st.integers(0, 3000), st.floats(0, 1))
+def test_the_sample_stands_for_every_candidate_and_no_likely_one_is_lost(count, share):
+    is_likely = np.random.default_rng(0).random(count) < share
+    rows, weights = shrinkage._sample(is_likely)
+    assert set(np.flatnonzero(is_likely)) <= set(rows)
+    assert weights[is_likely[rows]].sum() == pytest.approx(is_likely.sum())
+    assert weights.sum() == pytest.approx(count)
+
+
+@pytest.mark.parametrize("is_predicted", [True, False])
+def test_counts_with_normal_noise_are_shrunk_almost_as_the_true_prior_would(is_predicted):
+    random = np.random.default_rng(0)
+    predicted = random.uniform(300, 900, 4000) if is_predicted else None
+    centres = 1.2 * predicted if is_predicted else np.full(4000, 600)
+    true = random.normal(centres, 0.15 * centres)
+    means, variances = shrink_counts(random.normal(true, 80), 80.0**2, 20_000, predicted)
+    best = np.sqrt(np.mean(1 / ((0.15 * centres) ** -2 + 80**-2)))  # with the true, normal prior
+    assert np.sqrt(np.mean((means - true) ** 2)) < 1.1 * best
+    assert 0.92 < np.mean(abs(means - true) < 1.96 * np.sqrt(variances)) < 0.98
 
 
 def test_real_data_at_the_papers_setting(real_data):
