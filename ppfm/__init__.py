@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from ppfm.baskets.export import save as save
     from ppfm.baskets.mining import mine as mine
     from ppfm.baskets.planning import plan as plan
+    from ppfm.baskets.publishing import publish as publish
     from ppfm.baskets.quest import quest as quest
     from ppfm.baskets.reading.reading import read_baskets as read_baskets
     from ppfm.baskets.releasing import distort as distort
@@ -37,6 +38,7 @@ _HOMES = {
     "mine": "baskets.mining",
     "plan": "baskets.planning",
     "protect": "tagging.protecting",
+    "publish": "baskets.publishing",
     "quest": "baskets.quest",
     "read_baskets": "baskets.reading.reading",
     "save": "baskets.export",

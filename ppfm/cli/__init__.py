@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 import ppfm
-from ppfm.cli import auditing, compendium, mining, planning, protecting, releasing
+from ppfm.cli import auditing, compendium, mining, planning, protecting, publishing, releasing
 from ppfm.errors import InputError
 
 
@@ -30,6 +30,6 @@ def main() -> None:
     """Private frequent-itemset mining, and a compendium that reproduces its papers."""
 
 
-for group in (releasing, planning, mining, auditing, protecting, compendium):
+for group in (publishing, releasing, planning, mining, auditing, protecting, compendium):
     for command in group.COMMANDS:
         main.add_command(command)

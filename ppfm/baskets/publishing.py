@@ -1,0 +1,382 @@
+"""Publishing frequent itemsets with differential privacy for each customer, or for each basket.
+
+`publish` hands the baskets to a `Curator`. All else here sees only the curator's noisy answers, so
+the constants below affect accuracy and not privacy. They were chosen on generated data.
+"""
+
+import logging
+import math
+from collections.abc import Hashable, Iterable
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ppfm.baskets import mechanisms
+from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.candidates import Candidates, Level, join
+from ppfm.baskets.counters.counter import Counter
+from ppfm.baskets.counters.customers import People
+from ppfm.baskets.itemsets import Itemsets
+from ppfm.baskets.lattice import Lattice
+from ppfm.baskets.mechanisms import MOST_ITEMS, SMALLEST_DELTA, UNIT, Curator, noise_scale
+from ppfm.baskets.mining import level_wise
+from ppfm.baskets.prior import shrink_counts
+from ppfm.baskets.reading.spool import canonical
+from ppfm.baskets.reconstruction import Estimates
+from ppfm.baskets.responses import listed
+from ppfm.baskets.rows import Rows
+from ppfm.baskets.shrinkage import reconcile
+from ppfm.baskets.thresholds import Threshold
+from ppfm.errors import InputError, Seed, random_source, share, whole_number
+
+DEFAULT_DELTA = 1e-6
+MAX_CANDIDATES = 2_000_000  # of one size; exact noise for so many takes about a minute
+_SECRET = "Keep such exact numbers out of the release."
+
+# Shares of the whole budget.
+_FOR_PEOPLE, _FOR_SURVEY = 0.02, 0.01
+_FOR_SELECTION = 0.08, 0.35  # in each of two rounds, at most
+# Shares of what is left when a size of itemset begins.
+_FOR_ITEMS, _FOR_FIRST_ROUND, _FOR_ONE_SIZE = 0.16, 0.275, (0.4, 0.9)
+_FOR_HISTOGRAM = 0.1  # of each round
+_NEAR = 0.65  # a count of this share of the threshold may yet turn out to be frequent
+_IN_DOUBT, _SLACK = 1.5, 0.5  # standard errors from the threshold: to ask again, and to extend
+_UNEVEN = 0.3  # how much itemsets differ in mean weight, relative to how much their holders do
+_BIAS_COST = 1.7  # bias does more harm than noise of its size, since asking again repeats it
+_REFUSED, _ADVISED = 12, 30  # thresholds, in units of the noise that the whole budget would buy
+
+
+def publish(
+    baskets: Any,
+    min_support: float,
+    *,
+    epsilon: float = 1.0,
+    delta: float | None = None,
+    items: Iterable[Hashable] | None = None,
+    max_size: int | None = None,
+    seed: Seed = None,
+) -> Itemsets:
+    """Estimate the frequent itemsets, with (ε, δ)-differential privacy for the whole result.
+
+    It protects each customer if the baskets name their customers, and otherwise each basket.
+    `delta` defaults to one in a million, or to a tenth of one over the number of people if that is
+    less. `items` is a public catalogue; without one, part of the budget goes to choosing the items.
+    A run with a `seed` is not private.
+
+    >>> found = publish([["tea", "milk"], ["tea"], ["jam"], []] * 2000, min_support=0.2)
+    >>> len(found), found.guarantee.epsilon, found.guarantee.unit
+    (4, 1.0, 'basket')
+    """
+    min_support = check_arguments(min_support, epsilon, delta, max_size)
+    baskets = Baskets(baskets)
+    unit = "basket" if baskets.origin.customers is None else "customer"
+    budget = mechanisms.Budget(epsilon, None if seed is None else random_source(seed))
+    names, curator = _hand_over(baskets, items, budget)
+
+    rho = _FOR_PEOPLE * budget.rho
+    people = max(curator.count_people(rho), 1)
+    delta = delta or max(min(_rounded(0.1 / people, ROUND_FLOOR), DEFAULT_DELTA), SMALLEST_DELTA)
+    budget.settle(delta)
+    least = min_support * people
+    if least < _REFUSED * noise_scale(1, budget.rho):
+        advice = _advice(_ADVISED * noise_scale(1, budget.rho) / people)
+        raise InputError(f"There are too few {unit}s to publish at this support. {advice}")
+
+    codes, evidence, reach = np.arange(len(names)), None, 0.0
+    if items is None:
+        codes, evidence, reach = _select_items(curator, least)
+    curator.keep_items(codes)
+    counter = _PrivateCounter(curator, len(codes), people, least, max_size, evidence)
+    cutoff = Threshold(min_support, people)
+    frequent, levels, _ = level_wise(counter, counter.estimate, cutoff, max_size)
+    reconcile(levels)
+    for _, _, counts, variances in levels:  # a support is a share of a noisy number of people
+        np.minimum(counts, people, out=counts)
+        variances += (counts / people * noise_scale(1, rho)) ** 2
+
+    named = np.sort(codes)
+    lattice = Lattice(
+        tuple(names[code] for code in named), np.searchsorted(named, codes[frequent]), tuple(levels)
+    )
+    found = Itemsets(
+        people,
+        None,
+        None,
+        lattice,
+        *cutoff.choose(lattice, settled=False),
+        baskets.origin.file,
+        guarantee=mechanisms.Guarantee(float(epsilon), float(delta), unit, private=seed is None),
+        unit=unit,
+        complete=len(levels) != max_size,
+    )
+    if reach > 1.25 * least:
+        _tell(
+            "Frequent items may be missing, since too few people bought them to name them safely. "
+            f"A public catalogue (items=, --items) avoids that. {_advice(reach / people)}"
+        )
+    elif (found.expected_false or 0) > len(found) / 4:
+        _tell(f"Over a quarter of these itemsets may be false. {_advice(2 * min_support)}")
+    return found
+
+
+def check_arguments(
+    min_support: float, epsilon: float, delta: float | None, max_size: int | None
+) -> float:
+    """Refuse what `publish` cannot take, and return the minimum support."""
+    limits = [("epsilon", epsilon, 0.01, 100), ("delta", delta, SMALLEST_DELTA, 1e-3)]
+    for name, value, low, high in limits[: 1 if delta is None else 2]:
+        if (
+            isinstance(value, bool)
+            or not isinstance(value, Real)
+            or not low <= float(value) <= high
+        ):
+            raise InputError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}.")
+    if max_size is not None:
+        whole_number(max_size, "The maximum size")
+    return share(min_support, "The minimum support", zero=False)
+
+
+def _hand_over(
+    baskets: Baskets, items: Iterable[Hashable] | None, budget: mechanisms.Budget
+) -> tuple[list[Hashable], Curator]:
+    """The name of each item code, and the curator of the baskets in those codes."""
+    if baskets.distortion:
+        raise InputError("These baskets are distorted. Publish from the plain ones, or use mine.")
+    bought = [_public_name(item) for item in baskets.items]
+    names = sorted(set(bought), key=repr) if items is None else listed(items)
+    # An item's code depends on its own label, and never on which spelling is the commonest.
+    key = (
+        (lambda name: name) if items is None else (lambda name: canonical(str(_public_name(name))))
+    )
+    code_of = {key(name): code for code, name in enumerate(names)}
+    if items is not None and not 0 < len(names) == len(code_of):
+        raise InputError("The catalogue is empty or names an item twice, as Tea and tea would.")
+    codes = np.array([code_of.get(key(name), -1) for name in bought], np.int64)
+    if missing := np.count_nonzero(codes < 0):
+        _tell(f"Left out {missing:,} of {len(codes):,} items, which the catalogue lacks. {_SECRET}")
+    customers = baskets.origin.customers
+    if customers is not None and (nameless := np.count_nonzero(customers < 0)):
+        _tell(f"Left out {nameless:,} baskets that name no customer. {_SECRET}")
+    people = People.of(baskets.source, customers)
+    people = people.recoded(np.flatnonzero(codes >= 0), codes[codes >= 0], len(names))
+    return names, Curator(people, budget)
+
+
+def _public_name(label: Any) -> Hashable:
+    """One form for all labels that count as the same item, so that the form tells nothing.
+
+    >>> [_public_name(label) for label in (" Tea", 7.0, np.int8(7), (True, "JAM"))]
+    ['tea', 7, 7, (1, 'jam')]
+    """
+    if isinstance(label, tuple):
+        return tuple(map(_public_name, label))
+    if isinstance(label, Real | np.bool_):
+        return int(label) if float(label).is_integer() else float(label)
+    return canonical(str(label))
+
+
+def _tell(message: str) -> None:
+    logging.getLogger("ppfm").warning(message)
+
+
+def _advice(support: float) -> str:
+    if support >= 1:
+        return "Raise epsilon, or collect more data."
+    return f"Try a minimum support of {_rounded(support, ROUND_CEILING, 2):g}, or a higher epsilon."
+
+
+def _rounded(value: float, direction: str, digits: int = 1) -> float:
+    return float(Context(digits, direction).create_decimal(repr(float(value))))
+
+
+class _Evidence(NamedTuple):
+    """Estimates of counts, each with independent noise and with the doubt that clipping leaves."""
+
+    counts: np.ndarray
+    variances: np.ndarray
+    biases: np.ndarray  # standard errors, as shares of the counts
+
+    def pooled(self, rows: np.ndarray, other: "_Evidence", least: float) -> "_Evidence":
+        """With `other` averaged into those rows. Biases are taken to point the same way."""
+        own, result = _Evidence(*np.array(self)[:, rows]), np.array(self)
+        scale = np.maximum(other.counts, least)
+        errors = [each.variances + (each.biases * scale) ** 2 for each in (own, other)]
+        new = errors[0] / sum(errors)
+        result[:, rows] = (
+            (1 - new) * own.counts + new * other.counts,
+            (1 - new) ** 2 * own.variances + new**2 * other.variances,
+            (1 - new) * own.biases + new * other.biases,
+        )
+        return _Evidence(*result)
+
+
+class _Holdings:
+    """How many of `most` itemsets people hold, as far as a noisy histogram tells.
+
+    Bins that stand out of the noise are believed. The others are filled in from log-normal curves,
+    each weighed by its fit, so that noise in the empty bins is not taken for huge baskets.
+    """
+
+    def __init__(self, histogram: np.ndarray, rho: float, most: int, total: float | None = None):
+        edges, noise = mechanisms.bin_edges(most), noise_scale(1, rho)
+        self.most, self.held = most, np.sqrt((edges[:-1] + 1) * edges[1:])
+        logs = np.log(self.held)
+        centres, widths = np.meshgrid(np.linspace(-2, logs[-1], 24), [0.3, 0.6, 0.9, 1.2, 1.6])
+        curves = np.exp(-(((logs - centres.reshape(-1, 1)) / widths.reshape(-1, 1)) ** 2) / 2)
+        curves /= curves.sum(axis=1, keepdims=True)
+        model, seen, precisions = curves, histogram, 1 / (noise**2 + (0.2 * histogram) ** 2)
+        if total is not None:  # the sum of the itemsets' counts, as an earlier round estimated it
+            model, seen = np.column_stack([model, curves @ self.held]), np.append(seen, total)
+            precisions = np.append(precisions, 1 / (0.3 * total + 1) ** 2)
+        heights = np.maximum(model @ (precisions * seen) / (model**2 @ precisions), 1)[:, None]
+        misfits = (heights * model - seen) ** 2 @ precisions
+        self.chances = np.exp((misfits.min() - misfits) / 2)
+        self.chances /= self.chances.sum()
+        filled = np.minimum(heights * curves, np.maximum(histogram, 0) + 2 * noise)
+        self.people = np.where(histogram > 3.5 * noise, histogram, filled)  # a row for each curve
+
+    def clipping(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each bound, the share of a count that clipping keeps, and its relative error."""
+        weights = np.minimum(bounds / np.sqrt(self.held)[:, None], 1)
+        # Whoever holds most of the itemsets holds the rare ones too, and those matter less.
+        shares = self.people * self.held / (1 + self.held / self.most)
+        shares /= shares.sum(axis=1, keepdims=True)
+        kept = self.chances @ shares @ weights
+        between_curves = self.chances @ (shares @ weights - kept) ** 2
+        between_people = np.maximum(self.chances @ shares @ weights**2 - kept**2, 0)
+        return kept, np.sqrt(between_curves + _UNEVEN**2 * between_people) / kept
+
+    def generous_limit(self) -> int:
+        """A number of itemsets that hardly anybody exceeds."""
+        running = np.cumsum(self.chances @ self.people * np.sqrt(self.held))
+        return min(int(4 * self.held[np.searchsorted(running, 0.98 * running[-1])]), self.most)
+
+
+def _select_items(curator: Curator, least: float) -> tuple[np.ndarray, _Evidence, float]:
+    """The items that may be named, their counts, and the count at which half of all items pass.
+
+    In the second round, people spend no weight on the items that passed the first.
+    """
+    budget, codes, parts = curator.budget, np.zeros(0, np.int64), []
+    for part, delta in zip(_FOR_SELECTION, (budget.delta / 4, budget.delta / 2), strict=True):
+        rho = _FOR_SURVEY * budget.rho
+        holdings = _Holdings(curator.survey_items(codes, rho), rho, MOST_ITEMS)
+        most, ((kept,), (bias,)) = holdings.generous_limit(), holdings.clipping(np.ones(1))
+        scales = mechanisms.threshold_in_scales(most, delta)
+        enough = (scales / (_NEAR * least * kept)) ** 2 / 2
+        rho = min(enough, part * budget.rho)
+        passed, counts = curator.select_items(codes, most, rho, delta)
+        codes, noise = np.append(codes, passed), noise_scale(1, rho) / kept
+        parts.append(np.broadcast_arrays(counts / kept, noise**2, bias))
+        if rho == enough:
+            break
+    return codes, _Evidence(*np.hstack(parts)), scales * noise
+
+
+class _PrivateCounter(Counter):
+    """For the level-wise miner: lists the candidates, and asks the curator to estimate them."""
+
+    def __init__(
+        self,
+        curator: Curator,
+        items: int,
+        people: int,
+        least: float,
+        max_size: int | None,
+        selection: _Evidence | None,
+    ) -> None:
+        # The miner is shown only empty baskets, as many as the noisy number of people.
+        blank = Rows(np.broadcast_to(0, people + 1), np.zeros(0, np.int32), items)
+        super().__init__(blank, is_plain=False, threads=1)
+        self.curator, self.selection = curator, selection
+        self.least, self.max_size = least, max_size
+
+    def count_items(self) -> np.ndarray:
+        return np.arange(self.source.width)
+
+    def focus(self, codes: np.ndarray, counts: np.ndarray) -> None:
+        self.curator.keep_items(codes)
+
+    def count(self, candidates: Candidates) -> np.ndarray:
+        if len(candidates) > MAX_CANDIDATES:
+            raise InputError(
+                f"There are more than {MAX_CANDIDATES:,} candidates of size {candidates.size}, "
+                "which is the limit. Raise the minimum support, or set a maximum size."
+            )
+        return candidates.select(np.arange(len(candidates))).ranks
+
+    def estimate(self, observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
+        """Ask about every candidate, and then again about those in doubt.
+
+        People hold few of the latter, so that the second answers need less noise.
+        """
+        if not len(subsets):  # no item was selected
+            return Estimates(np.zeros(0), np.zeros(0))
+        level, budget = Level(observed.reshape(subsets.shape), subsets), self.curator.budget
+        size, at_start = subsets.shape[1], budget.left
+        part = 1 if size == self.max_size else _FOR_ITEMS if size == 1 else None
+        evidence = self._ask(level.ranks, at_start * (part / 2 if part else _FOR_FIRST_ROUND))
+        if size == 1 and self.selection:
+            evidence = self.selection.pooled(observed, evidence, self.least)
+        first = self._shrink(evidence, subsets, below)
+        distances = np.abs(first.counts - self.least) / np.sqrt(first.variances)
+        rows = np.flatnonzero(distances <= max(_IN_DOUBT, distances.min()))
+        rho = budget.left - at_start * (1 - (part or self._part_of_budget(level, first)))
+        again = self._ask(level.ranks[rows], rho, first.counts[rows].sum())
+        return self._shrink(evidence.pooled(rows, again, self.least), subsets, below)
+
+    def _ask(self, itemsets: np.ndarray, rho: float, total: float | None = None) -> _Evidence:
+        """One round, clipped where noise and bias together are least, and scaled back up."""
+        histogram = self.curator.survey(itemsets, rho * _FOR_HISTOGRAM)
+        holdings = _Holdings(histogram, rho * _FOR_HISTOGRAM, len(itemsets), total)
+        bounds, rho = np.geomspace(1, math.sqrt(len(itemsets)), 24), rho * (1 - _FOR_HISTOGRAM)
+        kept, biases = holdings.clipping(bounds)
+        noises = noise_scale(1, rho) * bounds / kept
+        best = np.argmin(np.hypot(noises, _BIAS_COST * biases * self.least))
+        counts = self.curator.count(itemsets, math.ceil(bounds[best] * UNIT), rho) / kept[best]
+        return _Evidence(*np.broadcast_arrays(counts, noises[best] ** 2, biases[best]))
+
+    def _shrink(self, evidence: _Evidence, subsets: np.ndarray, below: Estimates) -> Estimates:
+        """Draw the counts toward what their subsets predict. The summaries are confidences."""
+        prior = (self.total, None) if subsets.shape[1] == 1 else _predict(subsets, below)
+        counts, variances = shrink_counts(evidence.counts, evidence.variances, *prior)
+        counts = np.maximum(counts, 1e-3)
+        # The more that a count rests on its subsets, the more of their error it inherits.
+        leaning = np.maximum(1 - variances / evidence.variances, 0)
+        inherited = leaning**2 * (below.variances / below.counts**2)[subsets].mean(axis=1)
+        variances = variances + (inherited + evidence.biases**2) * counts**2 + 1e-6
+        confidences = counts[:, None] / below.counts[subsets]
+        slack = _SLACK * np.sqrt(variances)
+        return Estimates(counts, variances, summaries=confidences, slack=slack)
+
+    def _part_of_budget(self, level: Level, estimates: Estimates) -> float:
+        """The share of what is left that this size deserves: less, if the next looks large."""
+        rows = np.flatnonzero(estimates.counts + estimates.slack >= self.least)
+        candidates = join(Level(level.ranks[rows], level.subsets[rows]))
+        ceilings, predicted = _predict(candidates.subsets, estimates.take(rows))
+        ahead = np.sum(np.sqrt(ceilings * predicted) >= _NEAR * self.least)
+        growth = (ahead + 1) / (np.sum(estimates.counts >= _NEAR * self.least) + 1)
+        return float(np.clip(1 / (1 + growth ** (2 / 3)), *_FOR_ONE_SIZE))
+
+
+def _predict(subsets: np.ndarray, below: Estimates) -> tuple[np.ndarray, np.ndarray]:
+    """A ceiling for each candidate's count, and a prediction, both from its rarest subset.
+
+    The item that this subset lacks is taken to be as likely as in the best of the other subsets.
+    """
+    assert below.summaries is not None and below.variances is not None
+    lacking, columns = (
+        below.counts[subsets].argmin(axis=1)[:, None],
+        np.arange(subsets.shape[1] - 1),
+    )
+    others = columns + (columns >= lacking)
+    confidences = below.summaries[
+        np.take_along_axis(subsets, others, 1), lacking - (lacking > others)
+    ]
+    rarest = np.take_along_axis(subsets, lacking, 1)[:, 0]
+    counts = below.counts[rarest]
+    return counts + np.sqrt(below.variances[rarest]), counts * confidences.max(axis=1).clip(
+        max=0.99
+    )
