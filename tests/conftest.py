@@ -11,7 +11,7 @@ settings.load_profile("ppfm")
 @pytest.fixture(scope="session")
 def real_data():
     if not os.environ.get("PPFM_DATA"):
-        pytest.skip("needs the real data: set PPFM_DATA (see docs/data.md)")
+        pytest.skip("needs the real data: set PPFM_DATA (see docs/reproducing.md)")
     return Path(os.environ["PPFM_DATA"]).resolve()
 
 

@@ -85,10 +85,11 @@ def _write_delimited(separator: bytes, sheet: Sheet, file: BinaryIO) -> None:
             return sheet.spelt(name, label, lambda items: b'"[%s]"' % b", ".join(items))
         return _each(_text_cell, sheet.columns[name])
 
-    def numbers(names: list[str], part: slice) -> list[bytes]:
+    def numbers(names: list[str], part: slice) -> Iterable[bytes]:
         matrix = np.column_stack([sheet.columns[name][part] for name in names])
         text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"null", b"inf")
-        return text[2:-2].replace(b",", separator).split(b"]" + separator + b"[")
+        rows = (text if separator == b"," else text.replace(b",", separator))[2:].split(b"[")
+        return map(bytes.rstrip, rows, repeat(b"]" + separator))
 
     def kind(name: str) -> str | None:
         column = sheet.columns[name]

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.granules import starts_of
 from ppfm.baskets.lattice import Lattice, Table, chance_above, interval
 from ppfm.errors import InputError, share, whole_number
+from ppfm.kernels import kernel, popcount, trailing_zeros
 
 MAX_RULES = 10_000_000
 _SHARED = 0.9, 0.6  # how much of its variance an itemset shares with a prefix; with another subset
-_CHUNK = 2**18  # splits in hand at a time, at most
+_CHUNK = 2**22  # rules made in one call, between which Ctrl-C is noticed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,60 +36,103 @@ class RuleChoice:
             raise InputError(f"The minimum lift is {self.min_lift!r}. Give a number such as 1.5.")
 
 
-class _Subsets:
-    """Looks up the row of an itemset without its item at some position."""
-
-    def __init__(self, lattice: Lattice) -> None:
-        self.sizes = lattice.sizes
-        self._rows = np.concatenate([subsets.ravel() for subsets in lattice.subsets])
-        self._first = np.cumsum(self.sizes) - self.sizes
-
-    def without(self, rows: np.ndarray, position: int | np.ndarray) -> np.ndarray:
-        return self._rows[self._first[rows] + position]
-
-
 def splits(lattice: Lattice, baskets: float, rows: np.ndarray, choice: RuleChoice) -> np.ndarray:
     """Three rows: the itemset, antecedent and consequent of each chosen rule from `rows`."""
-    counts, subsets = lattice.counts, _Subsets(lattice)
+    counts, sizes = lattice.counts.astype(float), lattice.sizes
     # Where a subset can have a lower count than its superset, a failed split may yet recover.
-    best = counts if counts.dtype.kind == "i" else _least_below(lattice)
+    least = counts if lattice.variances is None else _least_below(lattice)
+    # Row r without its item j is row `links[firsts[r] + j]`.
+    links, firsts = np.concatenate([each.ravel() for each in lattice.subsets]), starts_of(sizes)
     left, right, anywhere = (
         _holding(lattice, items) for items in (choice.left, choice.right, choice.anywhere)
     )
-    rows = rows[(subsets.sizes[rows] > 1) & left[rows] & right[rows] & anywhere[rows]]
-    sizes = subsets.sizes[rows]
-    # Each item in turn, from the last, leaves the antecedent or the consequent. Both start whole.
-    # A fourth row has a bit for each position in the itemset whose item stayed in the antecedent.
-    work = [
-        (np.outer([1, 1, 1, 0], rows[sizes == size]), size) for size in np.unique(sizes).tolist()
-    ]
+    rows = rows[left[rows] & right[rows] & anywhere[rows]]
+    lift_per_count = (choice.min_lift - 1e-12) / baskets
+    wanted = float(choice.min_confidence), lift_per_count, bool(choice.drop_redundant)
     found, total = [np.zeros((3, 0), np.int64)], 0
-    while work:
-        states, undecided = work.pop()
-        whole, antecedent, consequent, stayed = states
-        if states.shape[1] > _CHUNK:
-            work += [(half, undecided) for half in np.array_split(states, 2, axis=1)]
-        elif undecided:
-            position = undecided - 1
-            shorter, fewer = (subsets.without(side, position) for side in (antecedent, consequent))
-            is_hopeful = left[shorter] & (counts[whole] / best[shorter] >= choice.min_confidence)
-            stays = np.compress(right[fewer], [whole, antecedent, fewer, stayed | 1 << position], 1)
-            leaves = np.compress(is_hopeful, [whole, shorter, consequent, stayed], 1)
-            work.append((np.hstack([stays, leaves]), position))
-        else:
-            confidence = counts[whole] / counts[antecedent]
-            lift = confidence / (counts[consequent] / baskets)
-            is_chosen = (confidence >= choice.min_confidence) & (lift >= choice.min_lift - 1e-12)
-            states = states.compress(is_chosen, 1)
-            if choice.drop_redundant:
-                states = states.compress(~_is_redundant(counts, subsets, states), 1)
-            found.append(states[:3])
-            if (total := total + states.shape[1]) > choice.max_rules:
-                raise InputError(
-                    f"There are more than {choice.max_rules:,} rules, which is the limit. Raise "
-                    "the minimum confidence or support, or the limit (max_rules=, --max-rules)."
-                )
+    while len(rows):
+        room = np.empty((3, _CHUNK + 2 ** len(lattice.levels)), np.int64)
+        done, made = _split(rows, links, firsts, counts, least, left, right, *wanted, room)
+        rows, total = rows[done:], total + made
+        found.append(room[:, :made])
+        if total > choice.max_rules:
+            raise InputError(
+                f"There are more than {choice.max_rules:,} rules, which is the limit. Raise the "
+                "minimum confidence or support, or the limit (max_rules=, --max-rules)."
+            )
     return np.hstack(found)
+
+
+@kernel
+def _split(
+    rows: np.ndarray,
+    links: np.ndarray,
+    firsts: np.ndarray,
+    counts: np.ndarray,
+    least: np.ndarray,
+    left: np.ndarray,
+    right: np.ndarray,
+    min_confidence: float,
+    lift_per_count: float,
+    drop_redundant: bool,
+    rules: np.ndarray,
+) -> tuple[int, int]:
+    """Fill `rules` while there is room. Return how many rows were done, and rules were made.
+
+    Both sides start as the whole itemset. Each item in turn, from the last, leaves one of them.
+    `stayed` has a bit for each position whose item stayed in the antecedent.
+    """
+    made = 0
+    for done, whole in enumerate(rows):
+        size = firsts[whole + 1] - firsts[whole]
+        if made + 2**size > rules.shape[1]:
+            return done, made
+        waiting = [(whole, whole, 0, size)]
+        while waiting:
+            antecedent, consequent, stayed, undecided = waiting.pop()
+            while undecided and right[consequent]:
+                undecided -= 1
+                shorter = links[firsts[antecedent] + undecided]
+                if left[shorter] and counts[whole] / least[shorter] >= min_confidence:
+                    waiting.append((shorter, consequent, stayed, undecided))
+                consequent = links[firsts[consequent] + undecided]
+                stayed |= 1 << undecided
+            confidence = counts[whole] / counts[antecedent]
+            needed = max(min_confidence, lift_per_count * counts[consequent])
+            if not right[consequent] or confidence < needed:
+                continue
+            if not drop_redundant or not _redundant(
+                whole, antecedent, stayed, links, firsts, counts
+            ):
+                rules[0, made], rules[1, made], rules[2, made] = whole, antecedent, consequent
+                made += 1
+    return len(rows), made
+
+
+@kernel
+def _redundant(
+    whole: int,
+    antecedent: int,
+    stayed: int,
+    links: np.ndarray,
+    firsts: np.ndarray,
+    counts: np.ndarray,
+) -> bool:
+    """Whether a rule with the same consequent and part of the antecedent is as confident."""
+    confidence = counts[whole] / counts[antecedent]
+    waiting = [(whole, antecedent, stayed)]
+    while waiting:
+        whole, antecedent, removable = waiting.pop()
+        earlier = 0  # only items before the one removed may go next, so no subset is met twice
+        for place in range(popcount(np.uint64(removable))):
+            position = trailing_zeros(np.uint64(removable ^ earlier))
+            smaller, shorter = links[firsts[whole] + position], links[firsts[antecedent] + place]
+            if shorter >= 0:
+                if counts[smaller] / counts[shorter] >= confidence:
+                    return True
+                waiting.append((smaller, shorter, earlier))
+            earlier |= 1 << position
+    return False
 
 
 def _holding(lattice: Lattice, items: Any) -> np.ndarray:
@@ -108,25 +153,6 @@ def _codes_of(lattice: Lattice, item: Hashable) -> list[int]:
     if codes := [at for at, each in enumerate(lattice.items) if str(each).casefold() == typed]:
         return codes
     raise InputError(f"{item!r} is not among the items. Check its spelling against the itemsets.")
-
-
-def _is_redundant(counts: np.ndarray, subsets: _Subsets, rules: np.ndarray) -> np.ndarray:
-    """Whether a rule with the same consequent and part of the antecedent is as confident."""
-    whole, antecedent, _, removable = rules
-    confidence, is_redundant = counts[whole] / counts[antecedent], np.zeros(len(whole), bool)
-    states = np.array([np.arange(len(whole)), whole, antecedent, removable])
-    while states.size:  # each round takes out one more item, from before the last one taken
-        general = [states[:, :0]]
-        for position in range(int(states[3].max()).bit_length()):
-            is_open = (states[3] >> position & 1 == 1) & (subsets.sizes[states[2]] > 1)
-            rule, whole, antecedent, removable = states[:, is_open & ~is_redundant[states[0]]]
-            earlier = removable & (1 << position) - 1
-            whole = subsets.without(whole, position)
-            antecedent = subsets.without(antecedent, np.bitwise_count(earlier))
-            is_redundant[rule[counts[whole] / counts[antecedent] >= confidence[rule]]] = True
-            general.append(np.array([rule, whole, antecedent, earlier]))
-        states = np.hstack(general)
-    return is_redundant
 
 
 def _least_below(lattice: Lattice) -> np.ndarray:

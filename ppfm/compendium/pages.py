@@ -114,12 +114,14 @@ def with_navigation(html: str, page: str, titles: dict[str, str]) -> str:
 
 def _with_contents(html: str) -> str:
     """A page of three sections or more lists them before the first."""
-    sections = list(re.finditer(r'<h2 id="([^"]+)">(.*?)</h2>', html))
+    opening, *sections = re.split(r"<h2>(?!How this page)", html)
     if len(sections) < 3:
         return html
-    entries = "".join(f'<li><a href="#{each[1]}">{each[2]}</a></li>' for each in sections)
-    first = sections[0].start()
-    return f'{html[:first]}<ol class="contents" aria-label="Contents">{entries}</ol>{html[first:]}'
+    entries = body = ""
+    for number, section in enumerate(sections, 1):
+        entries += f'<li><a href="#section-{number}">{section.partition("</h2>")[0]}</a></li>'
+        body += f'<h2 id="section-{number}">{section}'
+    return f'{opening}<ol class="contents" aria-label="Contents">{entries}</ol>{body}'
 
 
 def _link_files(notebook: NotebookNode, page: str) -> None:

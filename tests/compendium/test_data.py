@@ -84,9 +84,9 @@ def test_real_files_come_out_with_the_published_checksums(real_data, tmp_path):
     assert "not the published" in states["baskets/chess.dat"]
 
 
-def test_the_docs_give_every_checksum():
-    page = (ROOT / "docs/data.md").read_text("utf-8")
-    assert all(f"{sha256}  {path}" in page for path, sha256 in datasets.CHECKSUMS.items())
+def test_the_docs_give_every_files_source():
+    page = (ROOT / "docs/reproducing.md").read_text("utf-8")
+    assert [path for path in datasets.CHECKSUMS if path.rpartition("/")[2] not in page] == []
 
 
 @pytest.mark.parametrize(("is_ours", "checks"), [(True, [True]), (False, [True]), (True, [])])
