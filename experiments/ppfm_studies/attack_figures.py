@@ -1,5 +1,6 @@
-"""The pictures of the attack's results."""
+"""The pictures of the attack's features and results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -8,35 +9,32 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 
 from ppfm.style import COLOURS, as_text
+from ppfm_studies.evaluation import SETTING, intervals
 
 
-def curves(summary: pd.DataFrame, xlabel: str, ylabel: str = "hit rate") -> Any:
-    """A line for each `name`, with its interval, in a panel for each `site` and `split`."""
-    figure, panels = _panels(summary, height=1.9)
-    colours = dict(zip(summary["name"].unique(), COLOURS, strict=False))
+def curves(
+    results: pd.DataFrame, names: Sequence[str], xlabel: str, ylabel: str = "hit rate"
+) -> Any:
+    """A line for each of `names`, with its interval, on a scale that fits each panel."""
+    figure, panels = _panels(results, height=2.1)
     for axes, rows in panels:
-        for name, line in rows.groupby("name", sort=False):
-            style = {"color": "#777777", "ls": ":"} if name == "chance" else {"marker": "o"}
-            style.setdefault("color", colours[name])
-            axes.plot(line["x"], line["value"], label=name, **style)
-            axes.fill_between(
-                line["x"], line["low"], line["high"], color=style["color"], alpha=0.15
-            )
-        axes.set_ylim(-0.03, 1.03)
+        for name, colour, marker in zip(names, COLOURS, "osD^v<>P", strict=False):
+            line = rows[rows["name"] == name]
+            axes.plot(line["x"], line["value"], label=as_text(name), color=colour, marker=marker)
+            axes.fill_between(line["x"], line["low"], line["high"], color=colour, alpha=0.15, lw=0)
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         if pd.api.types.is_numeric_dtype(rows["x"]) and (rows["x"] % 1 == 0).all():
             axes.set_xticks(rows["x"].unique())
     figure.supxlabel(xlabel, fontsize="medium")
     figure.supylabel(ylabel, fontsize="medium")
-    handles, names = panels[0][0].get_legend_handles_labels()
     if len(names) > 1:
-        figure.legend(handles, names, loc="outside upper center", ncols=len(names))
+        figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 
-def bars(summary: pd.DataFrame, names: list[str], xlabel: str) -> Any:
+def bars(results: pd.DataFrame, names: Sequence[str], xlabel: str) -> Any:
     """A bar for each of `names`, with its interval, or the word "absent"."""
-    figure, panels = _panels(summary, height=0.6 + 0.16 * len(names))
+    figure, panels = _panels(results, height=0.7 + 0.17 * len(names), sharey=True)
     for axes, rows in panels:
         rows = rows.set_index("name").reindex(names)
         errors = [rows["value"] - rows["low"], rows["high"] - rows["value"]]
@@ -51,27 +49,18 @@ def bars(summary: pd.DataFrame, names: list[str], xlabel: str) -> Any:
     return figure
 
 
-def _panels(summary: pd.DataFrame, height: float) -> tuple[Any, list]:
-    """Two across, to be legible on a phone: a row a site, and any third split after them."""
-    splits = list(summary["split"].unique())
-    says_nothing = summary["high"] - summary["low"] == 1  # such a band would hide the rest
-    summary = summary.assign(low=summary["low"].mask(says_nothing))
-    summary["high"] = summary["high"].mask(says_nothing)
-    groups = summary.groupby(["site", "split"], sort=False)
-    settings = sorted(groups, key=lambda group: splits.index(group[0][1]) // 2)
-    across = min(len(settings), 2)
-    down = -(-len(settings) // across)
-    figure, grid = plt.subplots(
-        down, across, figsize=(7, 0.7 + height * down), sharex=True, sharey=True, squeeze=False
-    )
-    panels = []
-    for axes, ((site, split), rows) in zip(grid.flat, settings, strict=False):
-        axes.set_title(f"{site}: {split}")
-        panels.append((axes, rows))
-    if len(settings) < grid.size:
-        grid[-1, -1].set_visible(False)
-        grid[-2, -1].tick_params(labelbottom=True)
-    return figure, panels
+def _panels(results: pd.DataFrame, height: float, sharey: bool = False) -> tuple[Any, list]:
+    """A panel for each site and split, with the intervals of its rows; two across, for a phone."""
+    summary = intervals(results, [*SETTING, "name", "x"])
+    summary.loc[summary["high"] - summary["low"] == 1, ["low", "high"]] = np.nan  # of one draw
+    groups = summary.groupby(list(SETTING), sort=False)
+    across, down = min(len(groups), 2), -(-len(groups) // 2)
+    size = (6.4, 0.7 + height * down) if across == 2 else (5, 1.3 + height)
+    figure, grid = plt.subplots(down, across, figsize=size, sharey=sharey, squeeze=False)
+    grid[-1, -1].set_visible(len(groups) == grid.size)
+    for axes, ((site, split), _) in zip(grid.flat, groups, strict=False):
+        axes.set_title(f"{as_text(site)}: {split}")
+    return figure, [(axes, rows) for axes, (_, rows) in zip(grid.flat, groups, strict=False)]
 
 
 def histograms(counts: dict[str, pd.Series], title: str, columns: int = 1) -> Any:
@@ -90,3 +79,16 @@ def histograms(counts: dict[str, pd.Series], title: str, columns: int = 1) -> An
     figure.suptitle(title)
     figure.supylabel("assignments", fontsize="medium")
     return figure
+
+
+def outline(counts: pd.Series, nodes: int = 20) -> str:
+    """One user's tree as text, or its `nodes` heaviest nodes, with their shares."""
+    weights = dict(zip(counts.index, counts, strict=True))
+    total = sum(weight for path, weight in weights.items() if len(path) == 1)
+
+    def order(path: tuple[str, ...]) -> list[tuple[float, str]]:
+        return [(-weights[path[: depth + 1]], name) for depth, name in enumerate(path)]
+
+    heaviest = sorted(weights, key=lambda path: (-weights[path], order(path)))
+    shown = sorted(heaviest[:nodes], key=order)
+    return "\n".join(f"{weights[p] / total:4.0%} {'│ ' * (len(p) - 1)}{p[-1]}" for p in shown)

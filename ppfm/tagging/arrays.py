@@ -57,6 +57,11 @@ def divide_rows(matrix: sparse.csr_array, divisors: np.ndarray | None = None) ->
     return with_values(matrix, matrix.data / per_entry(matrix, divisors))
 
 
+def sparse_arrays(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
+    """The starts, indices and values, in types that let a kernel be compiled only once."""
+    return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int32), matrix.data
+
+
 def rate_interval(rate: ArrayLike, trials: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     """Clopper and Pearson's 95% interval, for the mean of `trials` values from 0 to 1.
 

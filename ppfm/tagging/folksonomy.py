@@ -3,13 +3,13 @@
 import logging
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
+from os import PathLike
 
 import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError
-from ppfm.tables import locate
+from ppfm.tables import locate, to_pandas
 from ppfm.tagging.arrays import pair_codes
 from ppfm.tagging.readers.coordinates import parse_places
 from ppfm.tagging.readers.times import parse_times
@@ -42,17 +42,19 @@ class Codes:
 class Folksonomy:
     """An immutable table of assignments, one (user, resource, tag) a row.
 
-    `frame` may also have a `time`, and a `latitude` with a `longitude`; other columns are left
-    out. Rows keep their order and labels their type. `friends` is a frame with the columns `user`
-    and `friend`, or a list of pairs.
+    `frame` is a pandas, polars or Arrow table. It may also have a `time`, and a `latitude` with a
+    `longitude`; other columns are left out. Rows keep their order and labels their type. `friends`
+    is a table with the columns `user` and `friend`, or a list of pairs.
 
     >>> frame = pd.DataFrame({"user": [7, 7, 8], "resource": "a", "tag": ["war", "vote", "war"]})
     >>> Folksonomy(frame, friends=[(7, 8), (8, 7)])
     <Folksonomy: users 2, resources 1, tags 2, posts 2, assignments 3, friendships 1>
     """
 
-    def __init__(self, frame: pd.DataFrame, friends: object = None) -> None:
-        self._frame = tidy_assignments(frame, "The frame")
+    def __init__(self, frame: object, friends: object = None) -> None:
+        if isinstance(frame, str | PathLike):
+            raise InputError("Folksonomy takes a table. For a file, use read_tags.")
+        self._frame = tidy_assignments(to_pandas(frame), "The frame")
         self._friends = None if friends is None else _tidy_friends(friends)
 
     def __len__(self) -> int:
@@ -118,12 +120,7 @@ class Folksonomy:
 
     def _repr_html_(self) -> str:
         """Counts, never rows: a notebook is often shared, and the rows are personal."""
-        names = "".join(f"<th>{escape(name)}</th>" for name in self._counts)
-        numbers = "".join(f"<td>{number:,}</td>" for number in self._counts.values())
-        return (
-            f'<table class="dataframe"><thead><tr><th></th>{names}</tr></thead>'
-            f"<tbody><tr><th>Folksonomy</th>{numbers}</tr></tbody></table>"
-        )
+        return pd.DataFrame(self._counts, ["Folksonomy"]).map("{:,}".format).to_html(border=0)
 
 
 def require_tags(tags: object, name: str) -> None:
@@ -141,10 +138,6 @@ def tidy_assignments(
     frame: pd.DataFrame, source: str, dayfirst: bool | None = None
 ) -> pd.DataFrame:
     """A checked copy of the known columns, with impossible times and places made missing."""
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(
-            f"Expected a pandas DataFrame, not a {type(frame).__name__}. For a file, use read_tags."
-        )
     has_place = any(column in frame for column in PLACE)
     _require(frame, LABELS + ["time"] * ("time" in frame) + PLACE * has_place, source)
     tidy = _labels(frame, LABELS, source)
@@ -199,13 +192,12 @@ def _labels(frame: pd.DataFrame, columns: list[str], source: str) -> pd.DataFram
 
 
 def _tidy_friends(friends: object) -> pd.DataFrame:
-    columns = ["user", "friend"]
-    if not isinstance(friends, pd.DataFrame):
-        try:
-            friends = pd.DataFrame(friends, columns=columns)
-        except (TypeError, ValueError) as error:
-            raise InputError(
-                "friends must be a frame with the columns user and friend, or a list of pairs."
-            ) from error
-    _require(friends, columns, "The frame of friends")
-    return _labels(friends, columns, "The frame of friends")
+    try:
+        is_table = hasattr(friends, "columns")
+        pairs = to_pandas(friends) if is_table else pd.DataFrame(friends, columns=ENDS)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "friends must be a table with the columns user and friend, or a list of pairs."
+        ) from error
+    _require(pairs, ENDS, "The table of friends")
+    return _labels(pairs, ENDS, "The table of friends")

@@ -1,21 +1,20 @@
 """`ppfm.link`: which released account belongs to each known person?"""
 
 from collections.abc import Callable
-from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import InputError, Seed, one_of, random_source, whole_number
-from ppfm.tagging import protocol
-from ppfm.tagging.attacks.base import Attack, identify
+from ppfm.errors import InputError, Seed, one_of, random_source, share, whole_number
+from ppfm.tagging.arrays import ranks_within
+from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
+from ppfm.tagging.protocol import splittable
 
 ATTACKS: dict[str, Callable[[], Attack]] = {"learned": LearnedLinker, "stbui": STBUI, "ssib": SSIB}
-TRAINING_USERS, TRAINING_TARGETS = 1500, 300
 
 
 def link(
@@ -37,22 +36,19 @@ def link(
     require_tags(known, "known")
     require_tags(released, "released")
     top, random = whole_number(top, "top"), random_source(seed)
-    if within is not None and not (isinstance(within, Real) and 0 < float(within) <= 1):
-        raise InputError(f"within must be a distance above 0 and at most 1, not {within!r}.")
+    within = None if within is None else share(within, "within", zero=False)
     if not isinstance(attack, Attack):
         attack = train(_as_seen_by(known, released), attack, random, split=split)
     elif split is not None:
         raise InputError("split= is for training, and an attack object is not trained again.")
 
-    users, candidates = known.users, released.users
     found = []
     for block, columns, scores in attack.candidates(known, released, top):
         rows, ranks, at = identify(scores, top, within, random)
         found.append((rows + block.start, ranks, columns[rows, at], scores[rows, at].astype(float)))
     rows, ranks, columns, score = map(np.concatenate, zip(*found, strict=True))
-    return pd.DataFrame(
-        {"user": users[rows], "rank": ranks, "candidate": candidates[columns], "score": score}
-    )
+    users, accounts = known.users[rows], released.users[columns]
+    return pd.DataFrame({"user": users, "rank": ranks, "candidate": accounts, "score": score})
 
 
 def train(
@@ -69,33 +65,37 @@ def train(
     "temporal", or from "overlap" if nobody has two posts.
     """
     require_tags(released, "released")
-    random = random_source(seed)
     if not isinstance(attack, Attack):
         attack = ATTACKS[one_of(attack, "attack", ATTACKS)]()
-    if split is not None and not len(protocol.splittable(released, split)):
+    if split is not None and not len(splittable(released, split)):
         raise InputError(
             f"No released user has the two posts (dated, if temporal) that split={split!r} needs. "
             "Leave split out."
         )
-    if isinstance(attack, LearnedLinker):
-        return attack.rehearse(released, random, split)
-    ways = ["disjoint", "temporal"] if split is None else [split]
-    able = {how: users for how in ways if len(users := protocol.splittable(released, how))}
-    able = able or {"overlap": released.users}
+    return attack.fit_release(released, random_source(seed), split)
 
-    trials = []
-    for how, users in able.items():
-        users = protocol.draw_users(users, TRAINING_USERS, random)
-        sample = protocol.restrict(released, users)
-        # Half at most, so that the others can be anchors.
-        targets = users[: min(TRAINING_TARGETS // len(able), (len(users) + 1) // 2)]
-        trials.append(protocol.split(sample, how, targets, random))
-    return attack.fit(*trials)
+
+def identify(
+    scores: np.ndarray, top: int, within: float | None, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The row, rank and column of each suspect, best first and with ties broken at random.
+
+    Suspects are a row's `top` best (Top-K, Definition 5) or, given `within`, `top` at random of
+    those nearer than that (d-identification, Definition 6).
+    """
+    if within is None:
+        place = min(top, scores.shape[1])
+        rows, columns = np.nonzero(scores >= np.partition(scores, -place, axis=1)[:, [-place]])
+    else:
+        rows, columns = np.nonzero(1 - scores < within)
+    luck, distance = random.random(len(rows)), -scores[rows, columns]
+    kept = np.flatnonzero(ranks_within(rows, distance if within is None else luck, luck) < top)
+    kept = kept[np.lexsort([luck[kept], distance[kept], rows[kept]])]
+    return rows[kept], ranks_within(rows[kept]) + 1, columns[kept]
 
 
 def _as_seen_by(known: Folksonomy, released: Folksonomy) -> Folksonomy:
     """`released` without what `known` lacks, so that no weight is learned for that."""
     columns = known.to_pandas().dropna(axis="columns", how="all").columns
-    frame = released.to_pandas()
     friends = None if known.friends is None else released.friends
-    return Folksonomy(frame[frame.columns.intersection(columns)], friends)
+    return Folksonomy(released.to_pandas().filter(columns), friends)

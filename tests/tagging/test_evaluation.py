@@ -4,6 +4,7 @@ import pytest
 from scipy import stats
 
 from ppfm.tagging.attacks import base
+from ppfm.tagging.attacks.stbui import STBUI
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protocol import draw
 from ppfm_studies import evaluation
@@ -31,27 +32,30 @@ def test_the_oracle_is_the_binomial_likelihood():
     known = known.reindex(trial.known.users, columns=whole.columns, fill_value=0).to_numpy()
     whole = whole.loc[trial.origin[trial.released.users]].to_numpy()
     expected = stats.binom.logpmf(known[:, None], whole, 0.7).sum(axis=2)
-    np.testing.assert_allclose(evaluation.oracle(trial, tags)(slice(None)), expected, rtol=1e-5)
+    np.testing.assert_allclose(evaluation.oracle(trial, tags), expected, rtol=1e-5)
 
 
 def test_the_sweeps_agree_with_the_full_attack():
     drawn = draw(generate_tags("flickr", 100), targets=30, seed=0)
-    full = pd.DataFrame(evaluation.compare_attacks(drawn)).query("measure == 'top' and x == 1")
+    full = pd.DataFrame(evaluation.compare_attacks(drawn, {})).query("measure == 'top' and x == 1")
     full = full.set_index("name")["value"]
-    choices = pd.DataFrame(evaluation.lexical_choices(drawn.test, 1)).set_index(["name", "x"])
-    assert choices.loc[("classes", 1), "dimensions"] < choices.loc[("classes", 0), "dimensions"]
-    assert choices.loc[("noun senses", 0), "value"] == full["emotion"]
+    choices = pd.DataFrame(evaluation.lexical_choices(drawn.test, 1))
+    choices = choices.set_index(["measure", "name", "x"])["value"]
+    assert choices["dimensions", "classes", 1] < choices["dimensions", "classes", 0]
+    assert choices["top", "noun senses", 0] == full["emotion"]
     assert full["chance"] == pytest.approx(1 / 100)
 
-    sized = pd.DataFrame(evaluation.trees_by_size(drawn)).query("name == 'trees alone'")
+    sized = pd.DataFrame(evaluation.trees_by_size(drawn)).query("name == 'with the trees'")
     sizes = drawn.test.known.to_pandas()["user"].value_counts()
     users = pd.cut(sizes, [0, 19, 99, 10**9], labels=list(evaluation.SIZES)).value_counts()
-    assert sized["value"] @ sized["x"].map(users) / 30 == pytest.approx(full["trees"])
+    attack = STBUI(features=["emotion", "classes", "trees"]).fit(drawn.training)
+    scores = attack.scores(drawn.test.known, drawn.test.released).to_numpy()
+    expected = base.top_k_hits(scores, drawn.test.answers, 1).sum()
+    assert sized["value"] @ sized["x"].map(users) == pytest.approx(expected)
 
 
-def test_small_blocks_change_no_result(monkeypatch):
-    drawn = draw(generate_tags("flickr", 60), targets=9, seed=0)
-    whole = pd.DataFrame(evaluation.compare_attacks(drawn, control=1))
-    monkeypatch.setattr(base, "_PAIRS_AT_ONCE", 250)
-    in_blocks = pd.DataFrame(evaluation.compare_attacks(drawn, control=1))
-    pd.testing.assert_frame_equal(in_blocks, whole)
+def test_equal_sizes_keeps_that_many_rows_of_each_user_who_has_them():
+    tags = generate_tags("flickr", 60)
+    sizes = tags.to_pandas()["user"].value_counts()
+    kept = evaluation.equal_sizes(tags, 20, seed=0).to_pandas()["user"].value_counts()
+    assert kept.to_dict() == dict.fromkeys(sizes.index[sizes >= 20], 20)

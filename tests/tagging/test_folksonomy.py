@@ -1,4 +1,5 @@
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 from ppfm import Folksonomy, InputError
@@ -18,6 +19,30 @@ def test_labels_come_back_as_given(users):
     assert tags.to_pandas().index.tolist() == [0, 1, 2]
     assert tags.users.tolist() == users[1:]
     assert (len(tags), tags.friends) == (3, None)
+
+
+@pytest.mark.parametrize("library", ["polars", "pyarrow"])
+def test_polars_and_arrow_tables(library):
+    convert = pa.table if library == "pyarrow" else pytest.importorskip("polars").from_pandas
+    given = frame(time=pd.to_datetime(["2020-01-01", None, "2021-05-06"])).reset_index(drop=True)
+    given["tag"] = given["tag"].astype("category")
+    friends = pd.DataFrame({"friend": [3], "user": [7]})
+    found, expected = Folksonomy(convert(given), convert(friends)), Folksonomy(given, friends)
+    pd.testing.assert_frame_equal(found.to_pandas(), expected.to_pandas())
+    assert found.friends.to_dict("list") == {"user": [7], "friend": [3]}
+
+
+def test_the_codes_lead_back_to_the_labels():
+    given = pd.DataFrame({"user": list("bab"), "resource": list("xxx"), "tag": list("sst")})
+    tags = Folksonomy(given, [("a", "b"), ("b", "a"), ("a", "a"), ("a", "nobody")])
+    codes = tags.codes
+    for label in given:
+        assert getattr(codes, f"{label}s")[getattr(codes, label)].tolist() == given[label].tolist()
+    assert (codes.post.tolist(), codes.post_row.tolist()) == ([0, 1, 0], [0, 1])
+    assert (codes.post_user.tolist(), codes.posts_per_user.tolist()) == ([0, 1], [1, 1])
+    assert tags.friendships.tolist() == [[0, 1]]
+    with pytest.raises(ValueError, match="read-only"):
+        codes.user[0] = 1
 
 
 def test_nothing_outside_can_change_it():

@@ -2,13 +2,15 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import ppfm
 from ppfm.kernels import in_threads
+from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.linking import train
+from ppfm.tagging.linking import ATTACKS, train
 from ppfm.tagging.protocol import draw
 
 each_attack = pytest.mark.parametrize("attack", ["learned", "stbui", "ssib"])
@@ -78,7 +80,7 @@ def test_columns_that_the_release_lacks_play_no_part(trial):
     [
         ({"attack": "magic"}, "Choose from learned, stbui, ssib"),
         ({"top": 0}, "top must"),
-        ({"within": float("nan")}, "within must"),
+        ({"within": float("nan")}, "within is nan"),
         ({"seed": -1}, "seed must"),
         ({"split": "temporal"}, "Leave split out"),
         ({"known": "tags.csv"}, "known must be a Folksonomy"),
@@ -88,6 +90,22 @@ def test_bad_arguments(options, message):
     tags = tagged(("a", "r", "t"))
     with pytest.raises(ppfm.InputError, match=message):
         ppfm.link(**{"known": tags, "released": tags} | options)
+
+
+def test_an_attack_added_by_name_is_trained_and_used(trial, monkeypatch):
+    class Busiest(Attack):
+        def fit(self, *trials):
+            self.sign = len(trials) / 2  # a disjoint and a temporal one
+
+        def scorer(self, known, released):
+            sizes = self.sign * released.codes.posts_per_user / len(released)
+            return lambda rows: np.tile(sizes, (len(known.users[rows]), 1))
+
+    monkeypatch.setitem(ATTACKS, "busiest", Busiest)
+    found = ppfm.link(trial.known, trial.released, "busiest", top=1)
+    posts = trial.released.to_pandas().groupby("user")["resource"].nunique()
+    assert set(found["candidate"]) == {posts.idxmax()}
+    assert set(found["score"]) == {posts.max() / len(trial.released)}
 
 
 SCRIPT = """

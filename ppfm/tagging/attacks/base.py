@@ -1,40 +1,51 @@
-"""The shape that every attack has: profiles in, scores out."""
+"""The shape that every attack has, and how its scores become suspects and hits."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
 from ppfm.errors import InputError
+from ppfm.tagging import protocol
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protocol import Trial
 
 Scorer = Callable[[slice], np.ndarray]
+# A block of known users and, in a row for each, positions among the accounts and their scores.
+Candidates = tuple[slice, np.ndarray, np.ndarray]
 
+TRAINING_USERS, TRAINING_TARGETS = 1500, 300
 _PAIRS_AT_ONCE = 1 << 19
-
-
-class Candidates(NamedTuple):
-    """For some known users, a row each: positions among the released users, and their scores."""
-
-    rows: slice
-    columns: np.ndarray
-    scores: np.ndarray
 
 
 class Attack(ABC):
     """Scores pairs of a known and a released user from 0 to 1. Their distance is 1 − score."""
 
     @abstractmethod
-    def fit(self, *trials: Trial) -> Self:
-        """Learn from trials, whose answers are known."""
-
-    @abstractmethod
     def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
         """A function from a slice of `known.users` to their scores with all `released.users`."""
+
+    def fit(self, *trials: Trial) -> Self:
+        """Learn from trials, whose answers are known. By default there is nothing to learn."""
+        return self
+
+    def fit_release(
+        self, released: Folksonomy, random: np.random.Generator, split: str | None = None
+    ) -> Self:
+        """Learn from splits of the release's own users. `linking.train` calls this."""
+        splits = ["disjoint", "temporal"] if split is None else [split]
+        able = {how: users for how in splits if len(users := protocol.splittable(released, how))}
+        able, trials = able or {"overlap": released.users}, []
+        for how, users in able.items():
+            users = protocol.draw_users(users, TRAINING_USERS, random)
+            # Half at most, so that the others can be anchors.
+            targets = users[: min(TRAINING_TARGETS // len(able), (len(users) + 1) // 2)]
+            trials.append(protocol.split(protocol.restrict(released, users), how, targets, random))
+        self.fit(*trials)
+        return self
 
     def candidates(
         self, known: Folksonomy, released: Folksonomy, least: int
@@ -44,14 +55,13 @@ class Attack(ABC):
         every_block = list(blocks(len(known.users), accounts))
         for block in tqdm(every_block, "Linking", leave=False, disable=None, delay=2):
             scores = scorer(block)
-            yield Candidates(block, np.broadcast_to(np.arange(accounts), scores.shape), scores)
+            yield block, np.broadcast_to(np.arange(accounts), scores.shape), scores
 
     def scores(self, known: Folksonomy, released: Folksonomy) -> pd.DataFrame:
         """Every score at once: a row a known user, and a column a released one."""
-        users, candidates = known.users, released.users
         scorer = self.scorer(known, released)
-        rows = [scorer(block) for block in blocks(len(users), len(candidates))]
-        return pd.DataFrame(np.concatenate(rows), users, candidates.rename("candidate"))
+        rows = [scorer(block) for block in blocks(len(known.users), len(released.users))]
+        return pd.DataFrame(np.concatenate(rows), known.users, released.users.rename("candidate"))
 
 
 def blocks(known: int, released: int) -> Iterator[slice]:
@@ -62,7 +72,7 @@ def blocks(known: int, released: int) -> Iterator[slice]:
 
 def require_trials(trials: tuple[Trial, ...]) -> None:
     if not trials or not all(isinstance(trial, Trial) for trial in trials):
-        raise InputError("fit takes one or more trials. Make one with ppfm.tagging.splits.split.")
+        raise InputError("fit takes one or more trials. Make them with ppfm.tagging.protocol.draw.")
 
 
 def rivals(scores: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -77,32 +87,6 @@ def reciprocal_rank(scores: np.ndarray, answers: np.ndarray) -> float:
     return float((1 / (1 + above + tied / 2)).sum())
 
 
-def identify(
-    scores: np.ndarray, top: int, within: float | None, random: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The row, rank and column of each suspect, best first and with ties broken at random.
-
-    Suspects are a row's `top` best or, given `within`, `top` at random of those nearer than that.
-    """
-    rows, columns = np.nonzero(_eligible(scores, top, within))
-    luck, score = random.random(len(rows)), scores[rows, columns]
-    order = np.lexsort([luck, -score, rows] if within is None else [luck, rows])
-    kept = order[_ranks(rows[order]) <= top]
-    kept = kept[np.lexsort([luck[kept], -score[kept], rows[kept]])]
-    return rows[kept], _ranks(rows[kept]), columns[kept]
-
-
-def _eligible(scores: np.ndarray, top: int, within: float | None) -> np.ndarray:
-    if within is not None:
-        return 1 - scores < within
-    place = min(top, scores.shape[1])
-    return scores >= np.partition(scores, -place, axis=1)[:, [-place]]
-
-
-def _ranks(sorted_rows: np.ndarray) -> np.ndarray:
-    return np.arange(len(sorted_rows)) - np.searchsorted(sorted_rows, sorted_rows) + 1
-
-
 def top_k_hits(scores: np.ndarray, answers: np.ndarray, top: int | np.ndarray) -> np.ndarray:
     """Each target's chance that Top-K names them, for one K or (along a first axis) for several.
 
@@ -115,5 +99,5 @@ def top_k_hits(scores: np.ndarray, answers: np.ndarray, top: int | np.ndarray) -
 
 def within_hits(scores: np.ndarray, answers: np.ndarray, top: int, within: float) -> np.ndarray:
     """Each target's chance that d-identification names them."""
-    near = _eligible(scores, top, within)
+    near = 1 - scores < within
     return near[np.arange(len(answers)), answers] * top / np.maximum(near.sum(axis=1), top)

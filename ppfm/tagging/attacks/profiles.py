@@ -1,9 +1,10 @@
-"""Each user's assignments, counted in every way that the attacks need (sections 2.1 to 2.4)."""
+"""Each user's assignments, counted in every way that the paper needs (sections 2.1 to 2.4)."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,28 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from ppfm.errors import one_of, whole_number
-from ppfm.tagging.arrays import divide_rows
-from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.arrays import count_matrix, divide_rows, indicator_matrix
+from ppfm.tagging.folksonomy import PLACE, Folksonomy
 from ppfm.tagging.lexicon.meanings import UNKNOWN, Lexicon, Meaning, default_lexicon
 from ppfm.tagging.lexicon.words import EMOTIONS
+
+Path = tuple[str, ...]
+
+# A time's position in each span, from 0. A month's third "ten days" runs to its end.
+_POSITIONS = {
+    "year": lambda times: times.month - 1,
+    "month": lambda times: times.day - 1,
+    "ten days": lambda times: times.day - 1 - 10 * np.minimum((times.day - 1) // 10, 2),
+    "week": lambda times: times.day_of_week,
+    "day": lambda times: times.hour,
+}
+SPANS = tuple(_POSITIONS)
+MAX_DEPTH = 32  # WordNet is 20 deep; what lies deeper in an address stays in one last node
+_ADDRESS = re.compile(
+    r"(?:[a-z][a-z0-9+.-]*://(?:[^/@]*@)?|(?=[^/]+\.[a-z]{2,}(?:[/:?#]|$)))"
+    r"(?:www\.)?(?P<host>[^/:?#]*)(?::\d+)?(?P<rest>[^#]*)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -29,11 +48,12 @@ class Counts:
     def of(self, user: Hashable) -> pd.Series:
         """One user's counts that are not zero."""
         row = self.matrix[[self.users.get_loc(user)]]
-        return pd.Series(row.data, _labels([self.components[i] for i in row.indices]), name=user)
+        labels = pd.Index([self.components[i] for i in row.indices], tupleize_cols=False)
+        return pd.Series(row.data, labels, name=user)
 
     def shares(self) -> sparse.csr_array:
         """The rows as distributions. A user with nothing to count keeps an empty row."""
-        return divide_rows(self.matrix, self.matrix.sum(axis=1))
+        return divide_rows(self.matrix)
 
 
 class Profiles:
@@ -47,19 +67,13 @@ class Profiles:
     """
 
     def __init__(self, *sides: Folksonomy, lexicon: Lexicon | None = None) -> None:
-        self._lexicon = lexicon or default_lexicon()
-        frames = [side.to_pandas() for side in sides]
-        numbered = [pd.factorize(frame.pop("user")) for frame in frames]
-        starts = np.cumsum([0, *(len(users) for _, users in numbered)])
-        self.users = _labels([user for _, users in numbered for user in users.tolist()])
-        self._rows = np.concatenate([rows + starts[i] for i, (rows, _) in enumerate(numbered)])
-        self._frame = pd.concat(frames, ignore_index=True)
+        self._lexicon, self._frame = lexicon or default_lexicon(), stacked(*sides)
+        self.users = sides[0].users.append([side.users for side in sides[1:]])
 
     @cached_property
     def tags(self) -> Counts:
-        """The tags as they were written. 2012 from Python is "2012" from a file."""
-        tags = self._frame["tag"]
-        return self._count(*pd.factorize(tags.map(str) if tags.dtype == object else tags))
+        """The tags as they were written."""
+        return self._count(*pd.factorize(self._frame["tag"]))
 
     @cached_property
     def meanings(self) -> list[Meaning]:
@@ -68,9 +82,8 @@ class Profiles:
 
     def emotions(self, senses: str = "noun") -> Counts:
         """Each tag counts for its nearest emotion word, and a tie is shared evenly."""
-        ties, distinct = _number([meaning.emotions(senses) for meaning in self.meanings])
-        shares = [[(word in tie) / max(len(tie), 1) for word in EMOTIONS] for tie in distinct]
-        return self._regroup(self.tags, sparse.csr_array(shares)[ties], EMOTIONS)
+        nearest, words = token_matrix([EMOTIONS, *(m.emotions(senses) for m in self.meanings)])
+        return Counts(self.tags.matrix @ divide_rows(nearest[1:].astype(float)), self.users, words)
 
     def classes(self, steps: int = 1, *, pool_unknown: bool = False) -> Counts:
         """Each tag counts for the class `steps` above it, or for its word class.
@@ -84,175 +97,107 @@ class Profiles:
             apart = meaning.fixed_class == UNKNOWN and not pool_unknown
             return "/".join(meaning.path) if apart else meaning.class_at(steps)
 
-        classes, names = _number([class_of(meaning) for meaning in self.meanings])
-        return self._regroup(self.tags, sparse.eye_array(len(names), format="csr")[classes], names)
+        membership, names = token_matrix([class_of(meaning)] for meaning in self.meanings)
+        return Counts(self.tags.matrix @ membership, self.users, names)
 
     def tag_tree(self) -> Counts:
         """Each tag counts for every node on its path. A component is the path to a node."""
         tree = Tree([meaning.path for meaning in self.meanings])
-        return self._regroup(self.tags, tree.membership, tree.nodes)
+        return Counts(self.tags.matrix @ tree.membership, self.users, tree.nodes)
 
     def resource_tree(self) -> Counts:
         resources = self._count(*pd.factorize(self._frame["resource"]))
         tree = Tree([resource_path(resource) for resource in resources.components])
-        return self._regroup(resources, tree.membership, tree.nodes)
+        return Counts(resources.matrix @ tree.membership, self.users, tree.nodes)
 
     def times(self, span: str) -> Counts:
         """Assignments by their position within `span`; empty rows where there are no times."""
         position = self._positions(span)
-        return self._count(position, np.arange(position.max(initial=-1) + 1))
+        return self._count(position, pd.RangeIndex(position.max(initial=-1) + 1))
 
     def places(self, span: str) -> Counts:
         """Assignments by position within `span` and nearest administrative centre."""
         position, centre = self._positions(span), self._centres
-        usable = (position >= 0) & (centre >= 0)
-        width = position.max(initial=0) + 1
-        components = np.full(len(position), -1)
-        components[usable], pairs = pd.factorize((centre * width + position)[usable])
-        names = administrative_centres()["name"].tolist() if len(pairs) else []
-        labels = [(int(pair % width), names[pair // width]) for pair in pairs]
-        return self._count(components, labels)
+        usable, width = (position >= 0) & (centre >= 0), position.max(initial=0) + 1
+        columns = np.full(len(position), -1)
+        columns[usable], pairs = pd.factorize((centre * width + position)[usable])
+        names = administrative_centres()["name"].iloc[pairs // width] if len(pairs) else []
+        return self._count(columns, pd.MultiIndex.from_arrays([pairs % width, names]))
 
     @cached_property
-    def _moments(self) -> tuple[np.ndarray, pd.DatetimeIndex]:
-        rows, moments = pd.factorize(self._frame["time"])
-        return rows, pd.DatetimeIndex(moments)
+    def _moments(self) -> tuple[np.ndarray, pd.Index]:
+        return pd.factorize(self._frame["time"])
 
     def _positions(self, span: str) -> np.ndarray:
+        position = _POSITIONS[one_of(span, "span", SPANS)]
         if "time" not in self._frame:
             return np.full(len(self._frame), -1)
         rows, moments = self._moments
-        return np.append(positions(moments, span), -1)[rows]
+        return np.append(position(moments), -1)[rows]
 
     @cached_property
     def _centres(self) -> np.ndarray:
         if "latitude" not in self._frame:
             return np.full(len(self._frame), -1)
-        return nearest_centres(*self._frame[["latitude", "longitude"]].to_numpy(float).T)
+        return nearest_centres(*self._frame[PLACE].to_numpy(float).T)
 
-    def _count(self, columns: np.ndarray, components: Sequence[Hashable] | np.ndarray) -> Counts:
+    def _count(self, columns: np.ndarray, components: pd.Index) -> Counts:
         """`columns` has each assignment's component, or -1 if it has none."""
-        kept = columns >= 0
-        matrix = sparse.csr_array(
-            (np.ones(kept.sum()), (self._rows[kept], columns[kept])),
-            shape=(len(self.users), len(components)),
-        )
-        labels = components.tolist() if hasattr(components, "tolist") else components
-        return Counts(matrix, self.users, labels)
-
-    def _regroup(
-        self, counts: Counts, membership: sparse.csr_array, components: Sequence[Hashable]
-    ) -> Counts:
-        return Counts(counts.matrix @ membership, self.users, components)
+        rows, shape = self._frame["user"].to_numpy(), (len(self.users), len(components))
+        return Counts(count_matrix(rows, columns, shape), self.users, components.tolist())
 
 
-def _number(values: Sequence[Hashable]) -> tuple[np.ndarray, list]:
-    numbers: dict[Hashable, int] = {}
-    return np.array([numbers.setdefault(v, len(numbers)) for v in values], int), list(numbers)
+def stacked(*sides: Folksonomy) -> pd.DataFrame:
+    """The rows of every side, with the users numbered side after side."""
+    starts = np.cumsum([0, *(len(side.users) for side in sides)])
+    frames = [
+        side.to_pandas().assign(user=side.codes.user + starts[i]) for i, side in enumerate(sides)
+    ]
+    frame = pd.concat(frames, ignore_index=True)
+    # 2012 from Python is "2012" from a file.
+    return frame.assign(**{c: frame[c].map(str) for c in frame if frame[c].dtype == object})
 
 
-def _labels(values: list) -> pd.Index:
-    return pd.Index(values, tupleize_cols=False)
+def token_matrix(lists: Iterable[Sequence[Hashable]]) -> tuple[sparse.csr_array, list]:
+    """A row for each list, with a 1 for each of its tokens; and the token of each column."""
+    lists = list(lists)
+    columns, tokens = pd.factorize(np.fromiter(chain.from_iterable(lists), object))
+    rows = np.repeat(np.arange(len(lists)), list(map(len, lists)))
+    return indicator_matrix(rows, columns, (len(lists), len(tokens))), tokens.tolist()
 
 
-Path = tuple[str, ...]
+class Tree:
+    """The tree that some paths span: its `nodes`, and the `membership` of each path in them.
 
-MAX_DEPTH = 32  # WordNet is 20 deep; what lies deeper in an address stays in one last node
-_ADDRESS = re.compile(
-    r"(?:[a-z][a-z0-9+.-]*://(?:[^/@]*@)?|(?=[^/]+\.[a-z]{2,}(?:[/:?#]|$)))"
-    r"(?:www\.)?(?P<host>[^/:?#]*)(?::\d+)?(?P<rest>[^#]*)",
-    re.IGNORECASE,
-)
+    >>> Tree([("food", "fruit"), ("food", "bread")]).nodes
+    [('food',), ('food', 'fruit'), ('food', 'bread')]
+    """
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        lineages: dict[Path, list[int]] = {(): []}  # a node's number, after those of its ancestors
+
+        def lineage(path: Path) -> list[int]:
+            if path not in lineages:
+                lineages[path] = [*lineage(path[:-1]), len(lineages) - 1]
+            return lineages[path]
+
+        columns = np.fromiter(chain.from_iterable(map(lineage, paths)), int)
+        rows = np.repeat(np.arange(len(paths)), list(map(len, paths)))
+        self.nodes = list(lineages)[1:]
+        self.membership = count_matrix(rows, columns, (len(paths), len(self.nodes)))
 
 
 def resource_path(resource: Hashable) -> Path:
     """A URL from its top-level domain down, or any other label cut at its slashes.
 
-    >>> resource_path("https://www.Example.com/food/fruit?page=2#top")
-    ('com', 'example', 'food', 'fruit', 'page=2')
-    >>> resource_path("louvre/17"), resource_path(17)
-    (('louvre', '17'), ('17',))
+    >>> resource_path("https://www.Example.com/food/fruit?page=2#top"), resource_path("louvre/17")
+    (('com', 'example', 'food', 'fruit', 'page=2'), ('louvre', '17'))
     """
     text = str(resource)
     if ("." in text or ":" in text) and (address := _ADDRESS.match(text)):
         host = reversed(address["host"].lower().split("."))
         text = "/".join([*host, address["rest"].replace("?", "/", 1)])
     return tuple(filter(None, text.split("/", MAX_DEPTH))) or (text,)
-
-
-class Tree:
-    """The tree that some paths span.
-
-    >>> tree = Tree([("food", "fruit"), ("food", "bread")])
-    >>> tree.nodes
-    [('food',), ('food', 'fruit'), ('food', 'bread')]
-    >>> tree.membership.toarray()
-    array([[1., 1., 0.],
-           [1., 0., 1.]])
-    """
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        numbers: dict[Path, int] = {(): -1}
-        parents: list[int] = []
-
-        def number(path: Path) -> int:
-            if (found := numbers.get(path)) is None:
-                parents.append(number(path[:-1]))
-                found = numbers[path] = len(parents) - 1
-            return found
-
-        nodes = np.array([number(path) for path in paths], int)
-        self.nodes = list(numbers)[1:]
-        above, rows = np.array(parents, int), np.arange(len(paths))
-        levels = [np.empty((2, 0), int)]
-        while len(nodes):
-            levels.append(np.stack([rows, nodes]))
-            nodes = above[nodes]
-            rows, nodes = rows[nodes >= 0], nodes[nodes >= 0]
-        entries = np.concatenate(levels, axis=1)
-        self.membership = sparse.csr_array(
-            (np.ones(entries.shape[1]), tuple(entries)), shape=(len(paths), len(self.nodes))
-        )
-
-
-def outline(counts: pd.Series, nodes: int = 20) -> str:
-    """One user's tree as text, or its `nodes` heaviest nodes, with their shares."""
-    weights = dict(zip(counts.index, counts, strict=True))
-    total = sum(weight for path, weight in weights.items() if len(path) == 1)
-
-    def order(path: Path) -> list[tuple[float, str]]:
-        return [(-weights[path[: depth + 1]], name) for depth, name in enumerate(path)]
-
-    heaviest = sorted(weights, key=lambda path: (-weights[path], order(path)))
-    shown = sorted(heaviest[:nodes], key=order)
-    return "\n".join(
-        f"{weights[path] / total:4.0%} {'│ ' * (len(path) - 1)}{path[-1]}" for path in shown
-    )
-
-
-SPANS = ("year", "month", "ten days", "week", "day")
-
-
-def positions(times: pd.DatetimeIndex, span: str) -> np.ndarray:
-    """Each time's position in its span, from 0: the month of a year, an hour of a day, or a day.
-
-    A month's third "ten days" runs to its end, as in the Chinese calendar.
-
-    >>> [int(positions(pd.to_datetime(["2011-05-31 18:30"]), span)[0]) for span in SPANS]
-    [4, 30, 10, 1, 18]
-    """
-    match one_of(span, "span", SPANS):
-        case "year":
-            position = times.month - 1
-        case "month":
-            position = times.day - 1
-        case "ten days":
-            position = times.day - 1 - 10 * np.minimum((times.day - 1) // 10, 2)
-        case "week":
-            position = times.day_of_week
-        case _:
-            position = times.hour
-    return np.asarray(position, np.int64)
 
 
 @cache
@@ -268,12 +213,30 @@ def administrative_centres() -> pd.DataFrame:
 
 def nearest_centres(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     """For each place, its nearest row of `administrative_centres()`, or -1 if it is missing."""
+
+    def on_sphere(*degrees: np.ndarray) -> np.ndarray:
+        north, east = np.radians(degrees)
+        return np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+
     rows, places = pd.factorize(latitude + 1j * longitude)
-    centres = administrative_centres()
-    tree = KDTree(_on_sphere(centres["latitude"], centres["longitude"]))
-    return np.append(tree.query(_on_sphere(places.real, places.imag))[1], -1)[rows]
+    tree = KDTree(on_sphere(*administrative_centres()[PLACE].to_numpy().T))
+    return np.append(tree.query(on_sphere(places.real, places.imag))[1], -1)[rows]
 
 
-def _on_sphere(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
-    north, east = np.radians(latitude), np.radians(longitude)
-    return np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+def friend_graph(known: Folksonomy, released: Folksonomy) -> sparse.csr_array:
+    """Both sides' friendships, among the known users, then the released ones, then any others.
+
+    A known user's own label is never matched with a released one. Their other friends, the
+    anchors, have the same label on both sides.
+    """
+    own = {user: node for node, user in enumerate(known.users.tolist())}
+    public = {user: node for node, user in enumerate(released.users.tolist(), len(own))}
+    nodes = [
+        first[end] if end in first else public.setdefault(end, len(own) + len(public))
+        for friends, first in ((known.friends, own), (released.friends, {}))
+        if friends is not None
+        for end in friends.to_numpy(object).ravel()
+    ]
+    ends = np.array(nodes, int).reshape(-1, 2)
+    ends = ends[ends[:, 0] != ends[:, 1]]
+    return indicator_matrix(ends.ravel(), ends[:, ::-1].ravel(), (len(own) + len(public),) * 2)

@@ -1,4 +1,4 @@
-"""SSIB, the baseline: BM25 with site-specific IDF (Iofciu et al., ICWSM 2011)."""
+"""SSIB, the paper's baseline: site-specific IDF and BM25 (Iofciu et al., ICWSM 2011)."""
 
 from functools import cache
 from typing import Any, NamedTuple, Self

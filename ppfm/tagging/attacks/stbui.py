@@ -1,20 +1,20 @@
-"""STBUI: social-tag-based user identification (section 2)."""
+"""STBUI, the paper's attack: social-tag-based user identification (section 2)."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Self
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 from scipy.optimize import minimize
-from scipy.sparse.csgraph import connected_components
 
 from ppfm.errors import InputError, one_of, whole_number
 from ppfm.kernels import in_threads, kernel
-from ppfm.tagging.arrays import divide_rows, with_values
+from ppfm.tagging.arrays import divide_rows, sparse_arrays, with_values
 from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_trials
-from ppfm.tagging.attacks.profiles import SPANS, Counts, Profiles
+from ppfm.tagging.attacks.profiles import SPANS, Counts, Profiles, friend_graph
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.lexicon.meanings import Lexicon
 from ppfm.tagging.lexicon.wordnet import SENSES
@@ -24,8 +24,11 @@ TIMES = tuple(f"time/{span}" for span in SPANS)
 PLACES = tuple(f"place/{span}" for span in SPANS)
 FEATURES = ("emotion", "classes", "trees", *TIMES, *PLACES, "community")
 TREES = ("tag tree", "resource tree")
-CORE_DEPTHS = (1, 2, 3, 5, 8)
+CORE_DEPTHS, CORE_RADII = (1, 2, 3), (2, 3, 4)
 _MOST_IN_TRAINING = 300, 3000  # targets and accounts, all of whose distances are held at once
+_RIDGE = 1e-3  # where every answer is found, the weights would otherwise grow without end
+_LAST_RESORT = 1e-9  # a feature of weight 0 still serves a user who has no other
+_ROUNDING_NOISE = 1e-12
 
 Distances = dict[str, np.ndarray]  # feature → known users × released users
 
@@ -52,7 +55,7 @@ class STBUI(Attack):
         self.lexicon = lexicon
         self.weights = pd.Series(dtype=float, name="weight")  # of the features that the data has
         self.tag_tree_share = 0.5  # formula (b)'s λ
-        self.core_depth = 2  # the k of the k-cores
+        self.core_depth, self.core_radius = 1, 2  # a community's k, and its reach in friendships
 
     @property
     def absent(self) -> list[str]:
@@ -64,226 +67,227 @@ class STBUI(Attack):
         require_trials(trials)
         trials = tuple(at_most(trial, *_MOST_IN_TRAINING) for trial in trials)
         answers = [trial.answers for trial in trials]
-        comparisons = [Comparison(t.known, t.released, self, self.features) for t in trials]
+        comparisons = [_Comparison(t.known, t.released, self, self.features) for t in trials]
         measured = [comparison.measure(slice(None)) for comparison in comparisons]
 
         def learn(names: Collection[str]) -> np.ndarray:
-            return learn_weights([_stack(d, names) for d in measured], answers)
+            blanks = [np.full((len(t.answers), len(t.released.users)), np.nan) for t in trials]
+            cases = zip(measured, blanks, strict=True)
+            return learn_weights(
+                [np.stack([d.get(n, b) for n in names]) for d, b in cases], answers
+            )
 
-        if all(any(tree in distances for distances in measured) for tree in TREES):
-            self.tag_tree_share = float(learn(TREES)[0])
-
-        def merit(k: int) -> float:
+        def merit(core: tuple[int, int]) -> float:
             return sum(
-                reciprocal_rank(as_scores(comparison.community(k, distances)), right)
+                reciprocal_rank(as_scores(comparison.community(distances, *core)), right)
                 for comparison, distances, right in zip(comparisons, measured, answers, strict=True)
                 if comparison.communities
             )
 
-        self.core_depth = max(CORE_DEPTHS, key=merit)
+        if all(any(tree in distances for distances in measured) for tree in TREES):
+            self.tag_tree_share = float(learn(TREES)[0])
+        self.core_depth, self.core_radius = max(product(CORE_DEPTHS, CORE_RADII), key=merit)
         for comparison, distances in zip(comparisons, measured, strict=True):
-            comparison.combine(distances)
-        present = [name for name in self.features if any(name in d for d in measured)]
-        _require_some(present, self.features)
+            comparison.combine(distances, slice(None))
+        present = _present(self.features, *measured)
         self.weights = pd.Series(learn(present), present, name="weight")
         return self
 
     def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
-        comparison = Comparison(known, released, self, self._learned())
-        return lambda rows: self._ensemble(comparison.combine(comparison.measure(rows), rows))
+        distances = self._distances(known, released)
+        return lambda rows: self._ensemble(distances(rows))
 
     def scores_by_feature(self, known: Folksonomy, released: Folksonomy) -> dict[str, np.ndarray]:
-        """Every score of `scorer_by_feature` at once."""
-        return self.scorer_by_feature(known, released)(slice(None))
+        """All the scores of each feature alone, of each tree, and under "STBUI" of the ensemble."""
+        distances = self._distances(known, released)(slice(None))
+        alone = {
+            n: as_scores(distances[n]) for n in (*self.weights.index, *TREES) if n in distances
+        }
+        return {"STBUI": self._ensemble(distances)} | alone
 
-    def scorer_by_feature(
-        self, known: Folksonomy, released: Folksonomy
-    ) -> Callable[[slice], dict[str, np.ndarray]]:
-        """The scores of each feature alone, of each tree, and under "STBUI" of the ensemble."""
-        comparison = Comparison(known, released, self, self._learned())
-
-        def score(rows: slice) -> dict[str, np.ndarray]:
-            distances = comparison.combine(comparison.measure(rows), rows)
-            alone = {
-                n: as_scores(distances[n]) for n in (*self.weights.index, *TREES) if n in distances
-            }
-            return {"STBUI": self._ensemble(distances)} | alone
-
-        return score
-
-    def _learned(self) -> list[str]:
+    def _distances(self, known: Folksonomy, released: Folksonomy) -> Callable[[slice], Distances]:
         if self.weights.empty:
             raise InputError("This STBUI has no weights yet. Call fit first, or use ppfm.link.")
-        return list(self.weights.index)
+        comparison = _Comparison(known, released, self, self.weights.index)
+        return lambda rows: comparison.combine(comparison.measure(rows), rows)
 
     def _ensemble(self, distances: Distances) -> np.ndarray:
-        names = [name for name in self.weights.index if name in distances]
-        _require_some(names, self.weights.index)
+        names = _present(self.weights.index, distances)
         return as_scores(blend([distances[name] for name in names], self.weights[names]))
 
 
-class Comparison:
+class _Comparison:
     """Known users against released ones, by those of `features` that both sides have."""
 
     def __init__(
         self, known: Folksonomy, released: Folksonomy, attack: STBUI, features: Collection[str]
     ) -> None:
-        self._attack = attack
         profiles, first = Profiles(known, released, lexicon=attack.lexicon), len(known.users)
-        counts = {}
-        if "emotion" in features or "community" in features:
-            counts["emotion"] = profiles.emotions(attack.senses)
-        if "classes" in features:
-            counts["classes"] = profiles.classes(attack.steps)
-        for span, time, place in zip(SPANS, TIMES, PLACES, strict=True):
-            if time in features:
-                counts[time] = profiles.times(span)
-            if place in features:
-                counts[place] = profiles.places(span)
         measures: dict[str, JensenShannon | TreeDistance] = {}
+        if "emotion" in features or "community" in features:
+            measures["emotion"] = JensenShannon(profiles.emotions(attack.senses), first)
+        if "classes" in features:
+            measures["classes"] = JensenShannon(profiles.classes(attack.steps), first)
         if "trees" in features:
             measures["tag tree"] = TreeDistance(profiles.tag_tree(), first)
             measures["resource tree"] = TreeDistance(profiles.resource_tree(), first)
-        measures |= {name: JensenShannon(counted, first) for name, counted in counts.items()}
+        for span, time, place in zip(SPANS, TIMES, PLACES, strict=True):
+            if time in features:
+                measures[time] = JensenShannon(profiles.times(span), first)
+            if place in features:
+                measures[place] = JensenShannon(profiles.places(span), first)
         self._measures = {name: each for name, each in measures.items() if each.informative}
-
-        self.communities = None
-        if "community" in features and known.friends is not None and released.friends is not None:
-            communities = Communities(known, released)
-            self.communities = communities if communities.informative else None
+        self._attack, self.communities = attack, None
+        if "community" in features and (communities := Communities(known, released)).informative:
+            self.communities = communities
 
     def measure(self, rows: slice) -> Distances:
         """The distances that depend on nothing learned."""
         distances = in_threads(lambda measure: measure(rows), self._measures.values())
         return dict(zip(self._measures, distances, strict=True))
 
-    def combine(self, distances: Distances, rows: slice = slice(None)) -> Distances:
+    def combine(self, distances: Distances, rows: slice) -> Distances:
         """Add those that do: the two trees as one, and the community."""
-        share = self._attack.tag_tree_share
+        share, core = (
+            self._attack.tag_tree_share,
+            (self._attack.core_depth, self._attack.core_radius),
+        )
         trees = {t: s for t, s in zip(TREES, (share, 1 - share), strict=True) if t in distances}
         if trees:
             distances["trees"] = blend([distances[tree] for tree in trees], trees.values())
         if self.communities:
-            distances["community"] = self.community(self._attack.core_depth, distances, rows)
+            distances["community"] = self.community(distances, *core, rows)
         return distances
 
-    def community(self, k: int, distances: Distances, rows: slice = slice(None)) -> np.ndarray:
+    def community(
+        self, distances: Distances, k: int, radius: int, rows: slice = slice(None)
+    ) -> np.ndarray:
         """The members of a known user's community are at their emotion distance, others at 1."""
         assert self.communities
-        members = self.communities.members(k, rows)
+        members = self.communities.members(k, radius, rows)
         distance = np.where(members, np.nan_to_num(distances.get("emotion", 0.0)), 1)
         distance[~members.any(axis=1)] = np.nan
         return distance
 
 
-def _stack(distances: Distances, names: Collection[str]) -> np.ndarray:
-    silent = np.full_like(next(iter(distances.values())), np.nan)
-    return np.stack([distances.get(name, silent) for name in names])
-
-
-def _require_some(present: Collection[str], wanted: Iterable[str]) -> None:
-    if not present:
-        raise InputError(
-            f"The data has none of the features [{', '.join(wanted)}]. Choose other features."
-        )
-
-
 class Communities:
-    """One graph of both sides' friendships, joined at the anchors.
-
-    An anchor is a known user's friend who is not a known user, and who has the same label on both
-    sides. A known user's own label is never matched with a released one.
-    """
+    """The k-core communities (Definition 4) of the known users, in both sides' friendships."""
 
     def __init__(self, known: Folksonomy, released: Folksonomy) -> None:
-        known_users, released_users = known.users.tolist(), released.users.tolist()
-        self._known = slice(len(known_users))
-        self._released = slice(len(known_users), len(known_users) + len(released_users))
-        own = {user: node for node, user in enumerate(known_users)}
-        public = {user: node for node, user in enumerate(released_users, len(own))}
+        self._graph, self._known = friend_graph(known, released), np.arange(len(known.users))
+        first = len(known.users)
+        self._released = slice(first, first + len(released.users))
+        self.informative = bool(self._graph[:first, first:].nnz and self._graph[first:, first:].nnz)
 
-        def nodes(friends: pd.DataFrame | None, first: dict) -> np.ndarray:
-            ends = [] if friends is None else friends.to_numpy(object).ravel()
-            found = [
-                first[end] if end in first else public.setdefault(end, len(own) + len(public))
-                for end in ends
-            ]
-            return np.array(found, int).reshape(-1, 2)
-
-        edges = np.concatenate([nodes(known.friends, own), nodes(released.friends, {})])
-        self._graph = undirected(edges, len(own) + len(public))
-        self._cores = core_numbers(self._graph)
-        self._components: dict[int, np.ndarray] = {}
-        self.informative = bool(np.isin(*self._sides(1)).any())
-
-    def members(self, k: int, rows: slice = slice(None)) -> np.ndarray:
+    def members(self, k: int, radius: int = 2, rows: slice = slice(None)) -> np.ndarray:
         """Whether each released user is in each known user's community.
 
-        That is their connected part of the k-core or, if they are not in it, of the deepest core
-        that they are in. Somebody without friends has no community.
+        That is the k-core of the people within `radius` friendships of them or, if they are not in
+        it, the deepest core that they are in. Somebody without friends has no community.
         """
-        depths = np.minimum(self._cores[self._known][rows], k)
-        members = np.zeros((len(depths), self._released.stop - self._released.start), bool)
-        for depth in np.unique(depths[depths > 0]):
-            known, released = self._sides(depth)
-            members[depths == depth] = known[rows][depths == depth, None] == released
-        return members
-
-    def _sides(self, k: int) -> tuple[np.ndarray, np.ndarray]:
-        if k not in self._components:
-            inside = sparse.diags_array((self._cores >= k).astype(float))
-            core = inside @ self._graph @ inside
-            core.eliminate_zeros()
-            self._components[k] = connected_components(core, directed=False)[1]
-        return self._components[k][self._known], self._components[k][self._released]
+        own = self._known[rows], np.arange(len(self._known[rows]))
+        inside = np.zeros((self._graph.shape[0], len(own[0])), bool)  # a column a known user
+        community, inside[own] = inside.copy(), True
+        for _ in range(radius):
+            inside |= self._graph @ inside > 0
+        for depth in range(1, k + 1):
+            while (peeled := inside & (self._graph @ inside < depth)).any():
+                inside &= ~peeled
+            community = np.where(inside[own], inside, community)
+        return community[self._released].T
 
 
-def undirected(edges: np.ndarray, nodes: int) -> sparse.csr_array:
-    """A symmetric matrix of ones, without loops."""
-    edges = edges[edges[:, 0] != edges[:, 1]]
-    ends = np.concatenate([edges, edges[:, ::-1]]).T
-    return sparse.csr_array((np.ones(ends.shape[1]), tuple(ends)), shape=(nodes, nodes)).sign()
+class _Overlap:
+    """A distance from 0 to 1 that follows from the components which two profiles share.
+
+    So the work grows with the overlap, and not with the number of components. An empty released
+    profile is at 1 from all. An empty known one says nothing, and its row is NaN.
+    """
+
+    def __init__(self, values: sparse.csr_array, known: int) -> None:
+        """The first `known` rows of `values` are the known users, and the rest the released."""
+        self._known, self._released = values[:known], values[known:].tocsc()
+        self._q_log_q = self._released.data * np.log(self._released.data)
+        # One component tells nobody apart, as with the hour when the times are only dates.
+        used = np.count_nonzero(np.diff(self._released.indptr))
+        self.informative = bool(self._known.nnz and used >= min(self._released.shape[0], 2))
+
+    def _sums(self, rows: slice, entropic: bool) -> np.ndarray:
+        known = self._known[rows]
+        sums = np.zeros((known.shape[0], self._released.shape[0]))
+        _add_overlaps(
+            sparse_arrays(known), sparse_arrays(self._released), self._q_log_q, entropic, sums
+        )
+        sums[np.diff(known.indptr) == 0] = np.nan
+        return sums
 
 
-def core_numbers(graph: sparse.csr_array) -> np.ndarray:
-    """For each node, the largest k whose k-core holds it."""
-    degrees = np.diff(graph.indptr).astype(int)
-    cores = np.full(len(degrees), -1)
-    while (left := np.flatnonzero(cores < 0)).size:
-        k = degrees[left].min()
-        peeled = left[degrees[left] <= k]
-        while peeled.size:
-            cores[peeled] = k
-            neighbours, lost = np.unique(graph[peeled].indices, return_counts=True)
-            degrees[neighbours] -= lost
-            peeled = neighbours[(degrees[neighbours] <= k) & (cores[neighbours] < 0)]
-    return cores
+class JensenShannon(_Overlap):
+    """Definition 2: the square root of the base-2 Jensen–Shannon divergence."""
+
+    def __init__(self, counts: Counts, known: int) -> None:
+        super().__init__(counts.shares(), known)
+
+    def __call__(self, rows: slice) -> np.ndarray:
+        divergence = 1 - self._sums(rows, entropic=True) / (2 * np.log(2))
+        return np.sqrt(np.where(divergence < _ROUNDING_NOISE, 0, divergence))
 
 
-_RIDGE = 1e-3  # where every answer is found, the weights would otherwise grow without end
-_LAST_RESORT = 1e-9  # a feature of weight 0 still serves a user who has no other
+class TreeDistance(_Overlap):
+    """Formula (a): Σ aᵢ |Wᵢ − W′ᵢ| over its greatest value Σ aᵢ (Wᵢ + W′ᵢ), with aᵢ the depth."""
+
+    def __init__(self, tree: Counts, known: int) -> None:
+        depths = np.array([len(path) for path in tree.components])
+        shares = divide_rows(tree.matrix, tree.matrix @ (depths == 1))
+        weighted = with_values(shares, shares.data * depths[shares.indices])
+        super().__init__(weighted, known)
+        self._known_totals, self._released_totals = np.split(weighted.sum(axis=1), [known])
+
+    def __call__(self, rows: slice) -> np.ndarray:
+        greatest = self._known_totals[rows, None] + self._released_totals
+        return np.maximum(1 - 2 * self._sums(rows, entropic=False) / greatest, 0)
+
+
+@kernel
+def _add_overlaps(
+    known: tuple, released: tuple, q_log_q: np.ndarray, entropic: bool, sums: np.ndarray
+) -> None:
+    """Over shared components, add min(p, q), or p ln((p + q) / p) + q ln((p + q) / q)."""
+    (starts, components, shares), (their_starts, accounts, their_shares) = known, released
+    for row in range(len(sums)):
+        for entry in range(starts[row], starts[row + 1]):
+            component, p = components[entry], shares[entry]
+            p_log_p = p * np.log(p)
+            for other in range(their_starts[component], their_starts[component + 1]):
+                q = their_shares[other]
+                if entropic:
+                    sums[row, accounts[other]] += (p + q) * np.log(p + q) - p_log_p - q_log_q[other]
+                else:
+                    sums[row, accounts[other]] += min(p, q)
 
 
 def learn_weights(distances: Sequence[np.ndarray], answers: Sequence[np.ndarray]) -> np.ndarray:
-    """Non-negative weights that sum to 1, under which the right candidates are nearest.
+    """Non-negative weights that sum to 1, under which the right candidates are nearest (2.5).
 
     Each trial gives an array of distances (feature × target × candidate) and its targets' right
     candidates. The model is a conditional logit: a candidate's chance is proportional to
     exp(−Σ βᵢ dᵢ), and the weights are the likeliest β ≥ 0, scaled to sum to 1.
     """
-    gaps = [_gaps(*case) for case in zip(distances, answers, strict=True)]
-    features = len(gaps[0])
+    features = len(distances[0])
+    gaps = [  # how much farther than the right candidate each is; 0 where a feature says nothing
+        np.nan_to_num(each - each[:, np.arange(len(right)), right, None], copy=False)
+        for each, right in zip(distances, answers, strict=True)
+    ]
 
     def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
         value, slope = _RIDGE * beta @ beta, 2 * _RIDGE * beta
         for gap in gaps:
-            flat = gap.reshape(features, -1)
-            logits = (-beta @ flat).reshape(gap.shape[1:])
+            logits = np.tensordot(-beta, gap, 1)
             peak = logits.max(axis=1, keepdims=True)
-            chances = np.exp(logits - peak)
-            total = chances.sum(axis=1, keepdims=True)
+            odds = np.exp(logits - peak)
+            total = odds.sum(axis=1, keepdims=True)
             value += (peak + np.log(total)).sum()
-            slope -= flat @ (chances / total).ravel()
+            slope -= np.tensordot(gap, odds / total)
         return value, slope
 
     start = np.full(features, 10 / features)
@@ -291,18 +295,11 @@ def learn_weights(distances: Sequence[np.ndarray], answers: Sequence[np.ndarray]
     return beta / beta.sum() if beta.any() else np.full(features, 1 / features)
 
 
-def _gaps(distances: np.ndarray, answers: np.ndarray) -> np.ndarray:
-    """How much farther than the right candidate each is; 0 where a feature has nothing to say."""
-    right = distances[:, np.arange(len(answers)), answers, None]
-    return np.nan_to_num(distances - right, copy=False)
-
-
 def blend(distances: Sequence[np.ndarray], weights: Iterable[float]) -> np.ndarray:
     """The weighted mean, for each known user over the features that they have; NaN if none.
 
-    >>> blend([np.array([[0.2], [0.2]]), np.array([[0.6], [np.nan]])], [0.5, 0.5]).round(2)
-    array([[0.4],
-           [0.2]])
+    >>> blend([np.array([[0.2], [0.2]]), np.array([[0.6], [np.nan]])], [0.5, 0.5]).ravel().round(2)
+    array([0.4, 0.2])
     """
     total, weight_used = np.zeros_like(distances[0]), np.zeros((len(distances[0]), 1))
     for distance, weight in zip(distances, weights, strict=True):
@@ -317,103 +314,22 @@ def as_scores(distances: np.ndarray) -> np.ndarray:
     return np.nan_to_num(1 - distances).astype(np.float32)
 
 
-_ROUNDING_NOISE = 1e-12
-
-
-class _Overlap:
-    def __init__(self, values: sparse.csr_array, known: int, entropic: bool) -> None:
-        """The first `known` rows of `values` are the known users, and the rest the released."""
-        self._known, released = values[:known], values[known:].tocsc()
-        self._released, self._accounts = _arrays(released), released.shape[0]
-        self._q_log_q = released.data * np.log(released.data) if entropic else np.empty(0)
-        self._entropic, self._silent = entropic, np.diff(self._known.indptr) == 0
-        self.informative = bool(self._known.nnz and _varies(values[known:]))
-
-    def _sums(self, rows: slice) -> np.ndarray:
-        known = self._known[rows]
-        sums = np.zeros((known.shape[0], self._accounts))
-        _add_overlaps(*_arrays(known), *self._released, self._q_log_q, self._entropic, sums)
-        sums[self._silent[rows]] = np.nan
-        return sums
-
-
-class JensenShannon(_Overlap):
-    """Definition 2: the square root of the base-2 Jensen–Shannon divergence."""
-
-    def __init__(self, counts: Counts, known: int) -> None:
-        super().__init__(counts.shares(), known, entropic=True)
-
-    def __call__(self, rows: slice) -> np.ndarray:
-        divergence = 1 - self._sums(rows) / (2 * np.log(2))
-        return np.sqrt(_denoised(divergence))
-
-
-class TreeDistance(_Overlap):
-    """Formula (a): Σ aᵢ |Wᵢ − W′ᵢ| over its greatest value Σ aᵢ (Wᵢ + W′ᵢ), with aᵢ the depth."""
-
-    def __init__(self, tree: Counts, known: int) -> None:
-        depths = np.array([len(path) for path in tree.components])
-        shares = divide_rows(tree.matrix, tree.matrix @ (depths == 1))
-        weighted = with_values(shares, shares.data * depths[shares.indices])
-        super().__init__(weighted, known, entropic=False)
-        self._known_totals, self._released_totals = np.split(weighted.sum(axis=1), [known])
-
-    def __call__(self, rows: slice) -> np.ndarray:
-        greatest = self._known_totals[rows, None] + self._released_totals
-        return _denoised(1 - 2 * self._sums(rows) / greatest)
-
-
-def _arrays(side: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
-    return side.indptr.astype(np.int64), side.indices.astype(np.int32), side.data
-
-
-def _denoised(distances: np.ndarray) -> np.ndarray:
-    distances[distances < _ROUNDING_NOISE] = 0
-    return distances
-
-
-def _varies(released: sparse.csr_array) -> bool:
-    """False if all fall in one component, as every hour does when the times are only dates."""
-    return bool(released.nnz) and (released.shape[0] == 1 or np.ptp(released.indices) > 0)
-
-
-@kernel
-def _add_overlaps(
-    known_starts: np.ndarray,
-    known_components: np.ndarray,
-    known_values: np.ndarray,
-    released_starts: np.ndarray,
-    released_users: np.ndarray,
-    released_values: np.ndarray,
-    q_log_q: np.ndarray,
-    entropic: bool,
-    sums: np.ndarray,
-) -> None:
-    """Over shared components, add min(p, q), or p ln((p + q) / p) + q ln((p + q) / q)."""
-    for row in range(len(sums)):
-        for entry in range(known_starts[row], known_starts[row + 1]):
-            component, p = known_components[entry], known_values[entry]
-            p_log_p = p * np.log(p)
-            for other in range(released_starts[component], released_starts[component + 1]):
-                q = released_values[other]
-                if entropic:
-                    overlap = (p + q) * np.log(p + q) - p_log_p - q_log_q[other]
-                else:
-                    overlap = min(p, q)
-                sums[row, released_users[other]] += overlap
-
-
 def at_most(trial: Trial, targets: int, accounts: int) -> Trial:
     """A trial that is no larger than this: some of its targets, their accounts, and others."""
     if len(trial.answers) <= targets and len(trial.released.users) <= accounts:
         return trial
     random = np.random.default_rng(0)
     known = draw_users(trial.known.users, targets, random)
-    theirs = pd.Index(trial.truth.loc[known])
-    released = theirs.append(draw_users(trial.released.users, accounts, random)).unique()[:accounts]
+    others = draw_users(trial.released.users, accounts, random)
+    released = pd.Index(trial.truth.loc[known]).append(others).unique()[:accounts]
 
     def side(tags: Folksonomy, users: pd.Index) -> Folksonomy:
-        frame = tags.to_pandas()
-        return Folksonomy(frame[frame["user"].isin(users)], tags.friends)
+        return Folksonomy(tags.to_pandas()[tags.users.isin(users)[tags.codes.user]], tags.friends)
 
     return replace(trial, known=side(trial.known, known), released=side(trial.released, released))
+
+
+def _present(features: Iterable[str], *measured: Distances) -> list[str]:
+    if present := [name for name in features if any(name in each for each in measured)]:
+        return present
+    raise InputError(f"The data has none of the features [{', '.join(features)}]. Choose others.")

@@ -1,4 +1,5 @@
 from copy import copy
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -6,9 +7,14 @@ import pytest
 
 import ppfm
 from ppfm.tagging import protocol
-from ppfm.tagging.attacks import learned, rehearsal
-from ppfm.tagging.attacks.learned import LearnedLinker
-from ppfm.tagging.attacks.traces import Traces
+from ppfm.tagging.attacks import learned
+from ppfm.tagging.attacks.learned import (
+    LearnedLinker,
+    Network,
+    mix_scenarios,
+    one_account_each,
+    softmax,
+)
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.linking import train
 from ppfm_studies import evaluation
@@ -115,8 +121,8 @@ def test_fitting_on_trials(tags, trial):
 
 
 def test_training_on_a_sample(trial, monkeypatch):
-    monkeypatch.setattr(rehearsal, "_MOST_USERS", 80)
-    assert rehearsal.sample(Traces(trial.released), np.random.default_rng(0)).users == 80
+    monkeypatch.setattr(learned, "_MOST_USERS", 80)
+    assert len(learned._training_crowd(trial.released, np.random.default_rng(0)).users) == 80
     assert hit_rate(trial) > 0.85
 
 
@@ -173,8 +179,8 @@ def test_it_is_no_worse_than_ssib_where_both_sides_sample_the_same_rows(real_dat
     assert hit_rate(trial) >= hit_rate(trial, "ssib")
 
 
-def test_the_notebooks_contest(tags):
-    rows = pd.DataFrame(evaluation.misses(tags, "temporal", 0)).set_index(["measure", "name"])
+def test_the_notebooks_contest(trial):
+    rows = pd.DataFrame(evaluation.misses(trial, "temporal")).set_index(["measure", "name"])
     misses = rows.loc["misses", "value"]
     assert 0 <= misses[evaluation.LEARNED] <= misses["SSIB"] < 0.5
     assert rows.loc["weight", "value"].sum() == pytest.approx(1)
@@ -201,3 +207,62 @@ def test_gaps_in_times_places_and_friends(split):
 def test_one_released_user_leaves_nothing_to_weigh():
     alone = ppfm.Folksonomy(pd.DataFrame({"user": ["a"], "resource": "r", "tag": "t"}))
     assert train(alone, seed=0).weights.empty
+
+
+@pytest.fixture(scope="module")
+def case():
+    """Feature 0 marks the right candidate, 1 is noise, and 2 never varies."""
+    random = np.random.default_rng(0)
+    features = random.normal(size=(600, 5, 3)).astype(np.float32)
+    features[:, 0, 0] += 3
+    features[..., 2] = 7
+    scenarios = np.arange(600) % 2
+    return Network(features, scenarios, np.arange(3), random), features, scenarios
+
+
+def test_importance_goes_to_the_feature_that_tells(case):
+    importance = case[0].importance(case[1])
+    assert list(importance.index) == [0, 1]
+    assert importance[0] > 0.95
+
+
+def test_the_gradient_is_that_of_the_log_loss(case, monkeypatch):
+    network, features, scenarios = case
+    monkeypatch.setattr(network, "_layers", [layer.astype(float) for layer in network._layers])
+    inputs = network._inputs(features)
+
+    def loss():
+        return -np.log(softmax(network._forward(inputs)[1])[np.arange(600), 0, scenarios]).mean()
+
+    for layer, slope in zip(network._layers, network._gradient(inputs, scenarios), strict=True):
+        before, step = loss(), np.random.default_rng(0).normal(0, 1e-8, layer.shape)
+        layer += step
+        assert loss() - before == pytest.approx((slope * step).sum(), rel=1e-3)
+
+
+def test_competing_for_accounts_gives_the_exact_chances_on_a_chain():
+    chances = np.array([[0.3, 0.7], [0.8, 0.2], [0.6, 0.4]])
+    columns, rows = np.array([[0, 1], [1, 2], [2, 3]]), np.arange(3)
+    exact = np.zeros_like(chances)
+    for picks in product(range(2), repeat=3):
+        if len(set(columns[rows, picks])) == 3:
+            exact[rows, picks] += chances[rows, picks].prod()
+    np.testing.assert_allclose(
+        one_account_each(chances, columns), exact / exact[0].sum(), atol=0.005
+    )
+
+
+def test_one_user_has_no_rival():
+    chances = np.array([[0.5, 0.3, 0.2]])
+    np.testing.assert_allclose(one_account_each(chances, np.array([[4, 0, 2]])), chances)
+
+
+def test_people_who_plainly_share_an_account_keep_it():
+    chances, columns = np.array([[0.99, 0.01]] * 3), np.array([[0, 1], [0, 2], [0, 3]])
+    np.testing.assert_allclose(one_account_each(chances, columns), chances)
+
+
+def test_the_scenario_that_most_queries_show_settles_a_doubtful_one():
+    doubtful, plain = [[0.4, 0], [0, 0.6]], [[1, 0], [0, 0]]
+    assert mix_scenarios(np.array([doubtful])).argmax() == 1
+    assert mix_scenarios(np.array([doubtful] + [plain] * 20))[0, 0] > 0.9

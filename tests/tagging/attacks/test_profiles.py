@@ -2,7 +2,8 @@ import pandas as pd
 import pytest
 
 from ppfm import Folksonomy
-from ppfm.tagging.attacks.profiles import Profiles, outline, resource_path
+from ppfm.tagging.attacks.profiles import SPANS, Profiles, resource_path
+from ppfm_studies.attack_figures import outline
 
 
 def one_user(**columns):
@@ -60,3 +61,8 @@ def test_times_and_places_skip_what_is_missing():
     )
     assert profiles.times("year").of("u").to_dict() == {2: 2, 6: 1}
     assert profiles.places("day").of("u").to_dict() == {(9, "Paris"): 1, (22, "Nasinu"): 1}
+
+
+def test_a_times_position_in_each_span():
+    profiles = one_user(time=pd.to_datetime(["2011-05-31 18:30"]))
+    assert [profiles.times(span).of("u").index.item() for span in SPANS] == [4, 30, 10, 1, 18]

@@ -79,10 +79,15 @@ def test_the_baseline_finds_flickrs_most_active_users(real_data):
     assert hit_rates(restrict(tags, busiest), "overlap", 2).mean() >= 0.98
 
 
-def test_the_baseline_is_not_shown_to_be_below_88_per_cent_on_flickrs_temporal_split(real_data):
-    """Its mean lies at that bound, so a test of the mean would pass or fail by the seed."""
-    rates = hit_rates(ppfm.read_tags(real_data / "tagging/flickr.csv.gz"), "temporal", 10)
-    assert rates.mean() + 2 * rates.std(ddof=1) / math.sqrt(len(rates)) >= 0.88
+def test_tuning_gains_on_plain_bm25_in_flickrs_temporal_split(real_data):
+    """Ten draws of 100 targets gave 88.0% against 83.1%. Here 600 targets meet both attacks."""
+    tags = ppfm.read_tags(real_data / "tagging/flickr.csv.gz")
+    training, test = draw(tags, "temporal", targets=600, seed=0)
+    plain, tuned = (
+        top_k_hits(attack.scores(test.known, test.released).to_numpy(), test.answers, 1).mean()
+        for attack in (SSIB(), SSIB().fit(training))
+    )
+    assert tuned >= max(0.86, plain + 0.02)
 
 
 def hit_rates(tags, how, draws):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from ppfm.tagging.attacks.base import identify, top_k_hits, within_hits
+from ppfm.tagging.attacks.base import top_k_hits, within_hits
+from ppfm.tagging.linking import identify
 
 ROW = np.array([0.9, 0.5, 0.5, 0.5, 0.3, 0.1])
 
