@@ -22,7 +22,7 @@ def forced(way, streaming=False):
         enter(mock.patch.object(FastCounter, "_ways", one_way))
         enter(mock.patch.object(FastCounter, "_pairs_are_sparse", lambda _: way == "records"))
         enter(mock.patch.object(compiled, "_WORTH_A_TASK", 20))
-        enter(mock.patch.object(fast, "_INFERENCE", 0))
+        enter(mock.patch.object(fast, "_DENSE", {"whole": 0, "records": 2}.get(way, fast._DENSE)))
         if way == "bit rows":
             enter(mock.patch.object(fast, "_UNTILED", 1e9))
         if streaming:

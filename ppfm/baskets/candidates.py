@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ppfm.baskets.granules import split
 from ppfm.errors import InputError
-from ppfm.kernels import kernel
+from ppfm.kernels import in_threads, kernel, task_count
 
 MAX_CANDIDATES = 50_000_000  # of one size, unless the caller gives a limit
 _ROWS_A_CALL = 2**14  # Ctrl-C is noticed between calls
@@ -22,9 +23,7 @@ class Level:
 
     ranks: np.ndarray  # an itemset a row
     subsets: np.ndarray  # rows of the level below that lack one item; the last is the prefix
-    # From a counter that infers from them: these itemsets' counts, and those of the level below.
-    counts: np.ndarray | None = None
-    prefix_counts: np.ndarray | None = None
+    counts: np.ndarray | None = None  # as the miner has estimated them
 
 
 @dataclass(frozen=True)
@@ -35,8 +34,7 @@ class Candidates:
     starts: np.ndarray
     last: np.ndarray
     subsets: np.ndarray
-    counts: np.ndarray | None = None  # handed on to the `Level` that is selected
-    prefix_counts: np.ndarray | None = None
+    joined: int = 0  # how many there were before pruning
 
     def __len__(self) -> int:
         return len(self.last)
@@ -45,13 +43,14 @@ class Candidates:
     def size(self) -> int:
         return self.prefixes.shape[1] + 1
 
-    def select(self, rows: np.ndarray) -> Level:
+    def select(self, rows: np.ndarray, threads: int = 1) -> Level:
         rows = np.ascontiguousarray(rows, np.int64)
         ranks = np.empty((len(rows), self.size), self.prefixes.dtype)
         subsets = np.empty((len(rows), self.subsets.shape[1]), np.int32)
-        _spell_out(self.prefixes, self.last, self.subsets, rows, ranks, subsets)
-        counts = None if self.counts is None else self.counts[rows]
-        return Level(ranks, subsets, counts, self.prefix_counts)
+        arrays = self.prefixes, self.last, self.subsets, rows, ranks, subsets
+        spans = split(range(len(rows)), task_count(ranks.size, threads))
+        in_threads(lambda span: _spell_out(*arrays, span.start, span.stop), spans, threads)
+        return Level(ranks, subsets)
 
     def items_in_use(self, width: int) -> np.ndarray:
         """Whether each of `width` ranks is in some candidate."""
@@ -91,34 +90,36 @@ def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -
         high = min(low + _ROWS_A_CALL, count)
         made = _join(ends, level.subsets, runs, low, high, min(most, limit), starts, last, subsets)
         refuse_past(limit, made, what)
-    return Candidates(level.ranks, starts, last[: starts[-1]], subsets[: starts[-1]])
+    return Candidates(level.ranks, starts, last[: starts[-1]], subsets[: starts[-1]], most)
 
 
-def infer_or_count(
-    level: Level, candidates: Candidates, count: Callable[[Candidates], np.ndarray], least: float
-) -> np.ndarray:
-    """The counts of the join of `level`. `count` is asked only for those that do not follow.
+def join_and_infer(
+    level: Level,
+    prefix_counts: np.ndarray,
+    count: Callable[[Candidates], np.ndarray],
+    limit: int,
+    threads: int,
+) -> tuple[Candidates, np.ndarray]:
+    """Join without pruning, for plain data so dense that most candidates are frequent anyway.
 
-    This is the Pascal algorithm's counting inference. If every basket that holds an itemset's
-    prefix also holds its last item, that item is *implied*: adding it to any superset of the prefix
-    changes no count. Dense data is full of such items.
-
-    Inferring pays if more than the share `least` of the level's itemsets end in an implied item.
+    If every basket that holds an itemset's prefix also holds its last item, then adding that item
+    to a superset of the prefix changes no count. This is the Pascal algorithm's inference, and
+    `count` is asked only for the counts that do not follow from it.
     """
-    if level.prefix_counts is None:
-        return count(candidates)
-    is_implied = np.empty(len(level.ranks), np.bool_)
-    implied = _find_implied(level.subsets, level.counts, level.prefix_counts, is_implied)
-    if implied <= least * len(is_implied):
-        return count(candidates)
-    counts = np.empty(len(candidates), np.int64)
-    starts, places = np.empty_like(candidates.starts), np.empty(len(candidates), np.int64)
-    lists = candidates.starts, candidates.last, candidates.subsets
-    _infer(level.ranks, level.counts, is_implied, *lists, counts, starts, places)
-    places = places[: starts[-1]]
-    unknown = Candidates(level.ranks, starts, candidates.last[places], candidates.subsets[:0])
-    counts[places] = count(unknown)
-    return counts
+    starts = np.zeros(len(level.ranks) + 1, np.int64)
+    joined = _count_siblings(level.subsets, starts)
+    refuse_past(limit, joined, f"candidates of size {level.ranks.shape[1] + 1}")
+    last, prefixes = np.empty(joined, np.int32), np.empty((joined, 1), np.int32)
+    counts = np.empty(joined, np.int64)
+    arrays = level.ranks, level.subsets, level.counts, prefix_counts, starts, last, prefixes, counts
+    spans = split(range(len(level.ranks)), task_count(5 * joined, threads))
+    in_threads(lambda span: _infer(*arrays, span.start, span.stop), spans, threads)
+    unknown = np.flatnonzero(counts == 0)
+    rows = prefixes[unknown, 0]
+    firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+    to_count = level.ranks.take(rows[firsts], 0), np.append(firsts, len(rows)), last[unknown]
+    counts[unknown] = count(Candidates(*to_count, prefixes[:0]))
+    return Candidates(level.ranks, starts, last, prefixes, joined), counts
 
 
 def refuse_past(limit: int, count: int, what: str) -> None:
@@ -207,9 +208,11 @@ def _spell_out(
     rows: np.ndarray,
     out: np.ndarray,
     out_subsets: np.ndarray,
+    low: int,
+    high: int,
 ) -> None:
     size, columns = np.uint64(prefixes.shape[1]), np.uint64(subsets.shape[1])
-    for at in range(np.uint64(len(rows))):
+    for at in range(np.uint64(low), np.uint64(high)):
         row, prefix = np.uint64(rows[at]), np.uint32(0)
         for j in range(columns):
             out_subsets[at, j] = prefix = np.uint32(subsets[row, j])
@@ -231,39 +234,38 @@ def _mark_items(
 
 
 @kernel
-def _find_implied(
-    subsets: np.ndarray, counts: np.ndarray, prefix_counts: np.ndarray, is_implied: np.ndarray
-) -> int:
-    found, prefix = 0, np.uint64(subsets.shape[1] - 1)
-    for row in range(np.uint64(len(counts))):
-        is_implied[row] = counts[row] == prefix_counts[np.uint32(subsets[row, prefix])]
-        found += is_implied[row]
-    return found
+def _count_siblings(subsets: np.ndarray, starts: np.ndarray) -> int:
+    """Give each row a place for each later row with the same prefix. Return their number."""
+    one, column = np.uint64(1), np.uint64(subsets.shape[1] - 1)
+    later, prefix, total = 0, -1, 0
+    for end in range(len(subsets), 0, -1):
+        row = np.uint64(end) - one
+        later = (later + 1) * (subsets[row, column] == prefix)
+        starts[row + one], prefix = later, subsets[row, column]
+    for row in range(np.uint64(len(starts))):
+        starts[row] = total = total + starts[row]
+    return total
 
 
 @kernel
 def _infer(
     ranks: np.ndarray,
+    subsets: np.ndarray,
     known: np.ndarray,
-    is_implied: np.ndarray,
+    prefix_counts: np.ndarray,
     starts: np.ndarray,
     last: np.ndarray,
-    subsets: np.ndarray,
+    prefixes: np.ndarray,
     counts: np.ndarray,
-    unknown_starts: np.ndarray,
-    unknown: np.ndarray,
+    low: int,
+    high: int,
 ) -> None:
-    """Fill in the `counts` that follow, and list the places of the others, prefix by prefix."""
-    one, listed, end = np.uint64(1), np.uint64(0), np.uint64(ranks.shape[1] - 1)
-    unknown_starts[0] = 0
-    for row in range(np.uint64(len(ranks))):
-        sibling = np.uint64(row)
-        for at in range(np.uint64(starts[row]), np.uint64(starts[row + one])):
-            sibling += one
-            while ranks[sibling, end] != last[at]:
-                sibling += one
-            counts[at] = min(known[row], known[sibling])
-            unknown[listed] = at
-            tail = np.uint32(subsets[at, 0])
-            listed += np.uint64(not (is_implied[row] | is_implied[sibling] | is_implied[tail]))
-        unknown_starts[row + one] = listed
+    """Pair these rows with their later siblings. A count that does not follow is left as 0."""
+    one, item, column = np.uint64(1), np.uint64(ranks.shape[1] - 1), np.uint64(subsets.shape[1] - 1)
+    for row in range(np.uint64(low), np.uint64(high)):
+        at, sibling, own = np.uint64(starts[row]), row + one, known[row]
+        whole = prefix_counts[np.uint32(subsets[row, column])]
+        while at < np.uint64(starts[row + one]):
+            last[at], prefixes[at, 0] = ranks[sibling, item], row
+            counts[at] = min(own, known[sibling]) * (max(own, known[sibling]) == whole)
+            at, sibling = at + one, sibling + one

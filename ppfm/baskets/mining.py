@@ -166,7 +166,9 @@ def level_wise(
         levels.append(Found(level.ranks, level.subsets, estimates.counts, estimates.variances))
         if len(level.ranks) < 2 or len(levels) == max_size:
             break
-        candidates, observed = counter.extend(level, cutoff.floor())
+        candidates, observed = counter.extend(
+            replace(level, counts=estimates.counts), cutoff.floor()
+        )
         if not len(candidates):
             break
         counted.append(len(candidates))
@@ -174,6 +176,5 @@ def level_wise(
         kept = cutoff.keep(estimates.counts, estimates.slack)
         total = len(kept) + sum(len(each.counts) for each in levels)
         refuse_past(max_itemsets, total, "frequent itemsets")
-        level = candidates.select(kept)
-        estimates = estimates.take(kept) if level.counts is None else Estimates(level.counts)
+        level, estimates = candidates.select(kept, counter.threads), estimates.take(kept)
     return codes, levels, counted

@@ -1,6 +1,7 @@
 """A worker process, which is stopped when it runs out of time or memory."""
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -38,7 +39,8 @@ class Worker:
             self._log = tempfile.TemporaryFile("w+")  # noqa: SIM115 - closed by `stop`
             command = [sys.executable, "-m", "ppfm_studies.benchmark.worker", self.tool]
             pipe, self._peak = subprocess.PIPE, 0
-            self.process = psutil.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log)
+            env = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}  # as any installed package has it
+            self.process = psutil.Popen(command, stdin=pipe, stdout=pipe, stderr=self._log, env=env)
         with ThreadPoolExecutor(1) as reader:  # Windows cannot wait on a pipe with a time limit
             try:
                 return self._reply(reader, json.dumps([job, options]), time.perf_counter() + limit)

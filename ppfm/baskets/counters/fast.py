@@ -8,7 +8,6 @@
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -20,8 +19,8 @@ from ppfm.baskets.candidates import (
     MAX_CANDIDATES,
     Candidates,
     Level,
-    infer_or_count,
     join,
+    join_and_infer,
     refuse_past,
 )
 from ppfm.baskets.counters import fast_kernels as kernels
@@ -37,15 +36,16 @@ _IS_WIDE = get_host_cpu_features().get("avx512vpopcntdq")
 _WORD = 0.08 if _IS_WIDE else 0.2  # AND and count
 _UNTILED = 1.5  # times as much, on whole granules that may not be in the cache
 _BAND = 3.0 if _IS_WIDE else 6.0  # fetching and transposing a vector of a bit row
+_ADD = 2.5  # fetching it and adding its bits up, which is enough for pairs
 _AND = 4.0  # starting on a granule
 _NEW_WORD = 1.5  # making a word of a granule or of a bit row, or listing its bits
 _BIT = 1.5  # setting it in a granule
 _PAIR = 8.0  # making and judging a candidate pair
 _MENTION = 12.0  # visiting a record for one of its items
 _STEP = 1.3  # visiting a later item of that record
-_INFERENCE = 4.0  # trying to infer a candidate's count
 _CONVERSION = 8.0  # of one purchase into records
 
+_DENSE = 0.5  # the share of a level's unpruned candidates that are frequent, where pruning stops
 KEPT_WORDS = 2**22  # of granules: 32 MiB
 _PORTION_WORDS = 2**19  # of granules, for each thread
 _PORTION_PURCHASES = 2**26  # as records, which take 6 to 8 bytes each
@@ -82,21 +82,24 @@ class FastCounter(Counter):
         self.conversions = Conversions(
             self.source, codes, self._purchases, self.threads, self.kept_words
         )
+        self._joined, self._prefix_counts = 0, counts
         later = (self._purchases - np.cumsum(counts)) / self.source.length
         self._scan_costs = counts * (_MENTION + _STEP * later)
 
     def extend(self, level: Level, floor: int) -> tuple[Candidates, np.ndarray]:
-        are_items = level.ranks.shape[1] == 1
-        if are_items and self.is_plain and self._pairs_are_sparse():
+        are_items, limit = level.ranks.shape[1] == 1, self.max_candidates
+        # A level that was joined without pruning lacks the subsets that pruning needs.
+        is_dense = level.subsets.shape[1] == 1 or len(level.ranks) >= _DENSE * self._joined
+        if self.is_plain and are_items and self._pairs_are_sparse():
             candidates, counts = self._pairs_that_occur(level, floor)
+        elif self.is_plain and not are_items and is_dense:
+            candidates, counts = join_and_infer(
+                level, self._prefix_counts, self.count, limit, self.threads
+            )
         else:
-            candidates = join(level, not self.is_plain, self.max_candidates)
-            each = _AND * len(self.source.blocks) + _WORD * words_for(self.source.length)
-            least = _INFERENCE * min(self.threads, 2) / each  # only counting runs in threads
-            counts = infer_or_count(level, candidates, self.count, least)
-        if self.is_plain:  # noise leaves no item implied
-            below = self.item_counts if are_items else level.counts
-            candidates = replace(candidates, counts=counts, prefix_counts=below)
+            candidates = join(level, not self.is_plain, limit)
+            counts = self.count(candidates)
+        self._joined, self._prefix_counts = candidates.joined, level.counts
         return candidates, counts
 
     def count(self, candidates: Candidates) -> np.ndarray:
@@ -127,7 +130,8 @@ class FastCounter(Counter):
         whole = ands * (_WORD * words + _AND * blocks)
         projected = ands * (counts * (_WORD / 64) + _AND * blocks)
         bands = np.ceil(held.slot_of / BAND)
-        turning = (ands > 0) * (_BAND * bands * (counts + 64 * blocks) + _NEW_WORD * words)
+        per_band = _ADD * (counts + 192 * blocks) if are_pairs else _BAND * (counts + 64 * blocks)
+        turning = (ands > 0) * (bands * per_band + _NEW_WORD * words)
         turning += ands * blocks if are_pairs else projected
         is_whole = _UNTILED * whole < turning
         on_bit_rows = partial(kernels.count_on_bit_rows, is_whole)
@@ -184,7 +188,7 @@ class FastCounter(Counter):
         first, last = np.divmod(keys, width)
         starts = starts_of(np.bincount(first, minlength=width))
         subsets = np.column_stack([last, first]).astype(np.int32)
-        candidates = Candidates(level.ranks, starts, last.astype(np.int32), subsets)
+        candidates = Candidates(level.ranks, starts, last.astype(np.int32), subsets, width**2 // 2)
         is_counted = len(self.conversions.record_portions) == 1
         return candidates, counts if is_counted else self.count(candidates)
 
@@ -270,6 +274,6 @@ class Conversions:
 
 def _with_bit_rows(form: tuple) -> tuple:
     slots, words = form[0].shape
-    bit_rows = aligned_zeros(-(-slots // BAND) * BAND, words).ravel()
+    bit_rows = aligned_zeros(1, -(-slots // BAND) * BAND * words + LANES)[0]  # ends in an empty row
     kernels.turn(form[0], bit_rows)
     return *form, bit_rows

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ppfm.baskets.counters.simd import LANES, count_and, store_and, transpose
+from ppfm.baskets.counters.simd import LANES, add_sixteen, count_and, store_and, transpose
 from ppfm.kernels import kernel, popcount, trailing_zeros
 
 BAND = 64 * LANES  # items whose bits, for one basket, fill a vector
@@ -193,12 +193,13 @@ def count_on_bit_rows(
     """Project by transposing the bit rows of the baskets that hold the first item, 64 at a time.
 
     Slots run against the ranks, so the later items are in the bands below the first's slot.
-    A first item that `is_whole` has too few candidates to repay that.
+    Pairs need only the sum of those rows. A first item that `is_whole` has too few candidates to
+    repay either.
     """
     prefixes, starts, last, groups = lists
     (slots, stride), size, skip = granules.shape, prefixes.shape[1], np.int64(1)
     seat_of, own = np.zeros(len(slot_of), np.uint32), np.empty(len(slot_of), np.uint32)
-    holders, tally = np.empty(64 * stride + 4, np.uint32), np.zeros(slots + BAND, np.int64)
+    holders, tally = np.empty(64 * stride + 16, np.uint32), np.zeros(slots + BAND, np.int64)
     tile, path = _scratch(slots + BAND), _scratch(size * max(stride, _PROJECTED_WORDS))
     flat = granules.reshape(granules.size)
     projected = _scratch((len(slot_of) + 1) * _PROJECTED_WORDS)
@@ -208,32 +209,52 @@ def count_on_bit_rows(
         if is_whole[first]:
             _count_span(flat, stride, stride, slot_of, lists, low, stop, skip - 1, path, counts)
         elif starts[low] < starts[stop]:
-            seated = _list_partners(lists, low, stop, seat_of, own) if size > 1 else 0
             bands = -(-np.int64(slot_of[first]) // BAND)
             count = _list_holders(granules[slot_of[first]], holders)
+            if size == 1:
+                _add_rows(bit_rows, stride, bands, holders, count, tile, tally)
+                for pair in range(np.uint64(starts[low]), np.uint64(starts[stop])):
+                    counts[pair] += tally[slot_of[np.uint32(last[pair])]]
+                low = stop
+                continue
+            seated = _list_partners(lists, low, stop, seat_of, own)
             for start in range(0, count, 64 * _PROJECTED_WORDS):
                 words = -(-min(64 * _PROJECTED_WORDS, count - start) // BAND) * LANES
                 for column in range(words):
                     group = start + 64 * column
                     _project(bit_rows, stride, bands, holders, group, min(64, count - group), tile)
-                    if size == 1:
-                        for slot in range(np.uint64(bands * BAND)):
-                            tally[slot] += popcount(tile[slot])
                     for at in range(seated):
                         place = np.uint64((at + 1) * words + column)
                         projected[place] = tile[slot_of[own[np.uint64(at)]]]
-                if size > 1:
-                    _count_span(
-                        projected, words, words, seat_of, lists, low, stop, skip, path, counts
-                    )
-            if size == 1:
-                for pair in range(np.uint64(starts[low]), np.uint64(starts[stop])):
-                    counts[pair] += tally[slot_of[np.uint32(last[pair])]]
-                for slot in range(np.uint64(bands * BAND)):
-                    tally[slot] = 0
+                _count_span(projected, words, words, seat_of, lists, low, stop, skip, path, counts)
             for at in range(seated):
                 seat_of[own[at]] = 0
         low = stop
+
+
+@kernel
+def _add_rows(
+    bit_rows: np.ndarray,
+    stride: int,
+    bands: int,
+    holders: np.ndarray,
+    count: int,
+    tile: np.ndarray,
+    tally: np.ndarray,
+) -> None:
+    """Make `tally[slot]` the number of the holders that have that slot's item."""
+    tally[: bands * BAND] = 0
+    for band in range(bands):
+        start, own = band * stride * BAND, tally[band * BAND :]
+        holders[count : count + 16] = (len(bit_rows) - start) // LANES - 1  # the empty last row
+        for first in range(0, count, 60 * 16):  # a tile takes 4 digits and 60 carries
+            tile[:BAND] = 0
+            for at in range(0, min(60 * 16, count - first), 16):
+                add_sixteen(bit_rows, start, holders, first + at, tile, (4 + at // 16) * LANES)
+            transpose(tile, 0)
+            for slot in range(BAND):
+                digits, carries = tile[slot] & np.uint64(15), tile[slot] >> np.uint64(4)
+                own[slot] += np.int64(digits) + 16 * popcount(carries)
 
 
 @kernel

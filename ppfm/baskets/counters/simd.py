@@ -89,6 +89,39 @@ def _transpose(_: Any, tile: Any, at: Any) -> Any:
     return numba.void(tile, numba.int64), generate
 
 
+def _add_sixteen(
+    _: Any, rows: Any, start: Any, holders: Any, first: Any, tile: Any, at: Any
+) -> Any:
+    """Add the vectors `rows[start + 8 h]`, for the 16 holders h from `first`, bit by bit.
+
+    The tile's first four vectors are the binary digits of the sums, and the carry goes to `at`.
+    These are Harley and Seal's carry-save adders.
+    """
+    index = numba.int64
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        places = [_pointer(context, builder, tile, args[4], _WORD(LANES * at)) for at in range(4)]
+        digits = [builder.load(place, align=8) for place in places]
+        listed = context.make_array(holders)(context, builder, args[2]).data
+
+        def carry(digit: int, row: int) -> Any:
+            if digit < 0:
+                holder = builder.load(builder.gep(listed, [builder.add(args[3], _WORD(row))]))
+                at = builder.add(args[1], builder.mul(builder.zext(holder, _WORD), _WORD(LANES)))
+                return builder.load(_pointer(context, builder, rows, args[0], at), align=8)
+            a, b = carry(digit - 1, row), carry(digit - 1, row + 2**digit)
+            before, odd = digits[digit], builder.xor(a, b)
+            digits[digit] = builder.xor(before, odd)
+            return builder.or_(builder.and_(a, b), builder.and_(before, odd))
+
+        builder.store(carry(3, 0), _pointer(context, builder, tile, args[4], args[5]), align=8)
+        for digit, place in zip(digits, places, strict=True):
+            builder.store(digit, place, align=8)
+
+    return numba.void(rows, index, holders, index, tile, index), generate
+
+
+add_sixteen: Any = intrinsic(_add_sixteen)
 store_and: Any = _and_loop(writes=True)
 count_and: Any = _and_loop(writes=False)
 transpose: Any = intrinsic(_transpose)
