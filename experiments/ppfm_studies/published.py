@@ -1,5 +1,7 @@
 """The papers' own data and figures, which the notebooks and tests compare with."""
 
+import pandas as pd
+
 # Cheng, Xu and Dan (2015). Table 1: the worked example, mined at 37.5%.
 TABLE_1 = [
     [1, 2, 3, 5, 10],
@@ -28,17 +30,21 @@ TABLE_3_COUNTS = [3, 2, 3, 3, 5, 3, 2, 2, 1, 5, 3]
 TABLE_3_FREQUENT = [1, 3, 4, 5, 6, 10, 11]
 
 # Run times, in no stated unit, by minimum support in per cent.
-TABLE_4 = {
-    "support": [0.25, 0.5, 0.75, 1.0, 1.25, 1.5],
-    "apriori": [1156, 520, 359, 299, 270, 248],
-    "emask": [104276, 15570, 2876, 547, 252, 166],
-    "bemask": [4415, 1351, 1102, 858, 796, 792],
-}
-TABLE_5 = {
-    "support": [1.0, 1.5, 2.0, 2.5, 3.0],
-    "emask": [67901, 23417, 10069, 4048, 1196],
-    "bemask": [2075, 995, 621, 549, 435],
-}
+TABLE_4 = pd.DataFrame(
+    {
+        "support": [0.25, 0.5, 0.75, 1.0, 1.25, 1.5],
+        "Apriori": [1156, 520, 359, 299, 270, 248],
+        "EMASK": [104276, 15570, 2876, 547, 252, 166],
+        "BEMASK": [4415, 1351, 1102, 858, 796, 792],
+    }
+).set_index("support")
+TABLE_5 = pd.DataFrame(
+    {
+        "support": [1.0, 1.5, 2.0, 2.5, 3.0],
+        "EMASK": [67901, 23417, 10069, 4048, 1196],
+        "BEMASK": [2075, 995, 621, 549, 435],
+    }
+).set_index("support")
 
 # Rizvi and Haritsa (2002), in per cent, by p. The first is at support 0.01 and a = 0.9.
 MASK_PRIVACY = {0.5: 89, 0.7: 88, 0.8: 87, 0.9: 83, 0.95: 76}

@@ -1,8 +1,9 @@
 seed: 0
-baskets: 50000
+baskets: 30000
 patterns: 10000
 p: 0.5
 q: 0.97
-sparse_supports: [0.25, 0.5, 0.75, 1.0, 1.25, 1.5]
-dense_supports: [1.0, 1.5, 2.0, 2.5, 3.0]
+sparse_supports: [0.5, 0.75, 1.0, 1.5]
+dense_supports: [1.5, 3.0]
 repeats: 1
+sample: 4096

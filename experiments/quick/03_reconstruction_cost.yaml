@@ -1,7 +1,7 @@
 seed: 0
 p: 0.5
 q: 0.97
-largest_matrix: 10
-largest_size: 22
+largest_matrix: 9
+largest_size: 20
 repeats: 3
 baskets: 5000

@@ -177,8 +177,11 @@ class _Release:
 
 def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, draw: RandomWords) -> list:
     """The items with enough buyers. One purchase can tip which spelling a reader keeps."""
-    customers = baskets.origin.customers
-    buyers = counts if customers is None else _count_customers(baskets.source, customers)
+    buyers = counts
+    if baskets.origin.customers is not None:
+        from ppfm.baskets.counters.customers import CustomerCounter  # scipy is slow to import
+
+        buyers = CustomerCounter(baskets.source, baskets.origin.customers).count_items()
     passed = np.flatnonzero(uniform(draw, len(buyers)) < chance_of_naming(buyers, floor))
     if not len(passed):
         raise InputError(
@@ -189,16 +192,6 @@ def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, draw: RandomWo
     if (names := list(map(canonical, spelt))) != spelt:
         _warn("Names are released in lower case. To keep their spelling, give items= or --items.")
     return names
-
-
-def _count_customers(source: Source, customers: np.ndarray) -> np.ndarray:
-    """How many customers bought each item. Baskets with no customer might all be one person's."""
-    pairs = []
-    for block in source.blocks:
-        starts, codes = block_rows(source, block)
-        owners = customers[block * source.block_size :][: len(starts) - 1].astype(np.int64)
-        pairs.append(np.unique(np.repeat(owners, np.diff(starts)) * source.width + codes))
-    return np.bincount(np.unique(np.concatenate(pairs)) % source.width, minlength=source.width)
 
 
 def shuffled(source: Source, size: int, draw: RandomWords) -> Iterator[Rows]:

@@ -1,0 +1,55 @@
+"""The work of one reconstruction by each paper's route, compiled so that only arithmetic counts."""
+
+import time
+import timeit
+
+import numpy as np
+
+from ppfm.kernels import kernel
+
+_STEPS_A_TIMING = 10**7
+
+
+@kernel
+def invert(matrix: np.ndarray, repeats: int) -> np.ndarray:
+    """Gaussian elimination, which section 4.5 names. No pivot may be zero."""
+    work, size = matrix.copy(), len(matrix)
+    for _ in range(repeats):  # each repeat inverts the last result
+        for pivot in range(size):
+            top, scale = work[pivot], 1 / work[pivot, pivot]
+            top[pivot] = 1
+            for column in range(size):
+                top[column] *= scale
+            for row in range(size):
+                if row != pivot:
+                    other, factor = work[row], work[row, pivot]
+                    other[pivot] = 0
+                    for column in range(size):
+                        other[column] -= factor * top[column]
+    return work
+
+
+@kernel
+def sum_over_subsets(counts: np.ndarray, repeats: int, p: float = 0.5, q: float = 0.97) -> float:
+    """BEMASK's estimate. Entry b of `counts` is for the subset of the items at b's set bits."""
+    work, scale = np.empty(len(counts) // 2), 1 / (p + q - 1)
+    for _ in range(repeats):
+        terms, half = counts, len(work)
+        while half:
+            for at in range(half):
+                work[at] = (terms[half + at] + (q - 1) * terms[at]) * scale
+            terms, half = work, half // 2
+    return work[0]
+
+
+def seconds(route: str, k: int, repeats: int) -> float:
+    """The least processor time for one k-itemset. Any numbers will do, as all take as long."""
+    rows = k + 1 if route == "EMASK" else 2**k
+    if route == "BEMASK":
+        work, data, steps = sum_over_subsets, np.ones(rows), rows
+    else:
+        work, data, steps = invert, np.eye(rows) + 1 / rows, rows**3
+    work(data, 0)  # compiles it
+    number = 1 + _STEPS_A_TIMING // steps
+    timer = timeit.Timer(lambda: work(data, number), timer=time.process_time)
+    return min(timer.repeat(repeats, number=1)) / number

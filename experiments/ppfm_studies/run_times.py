@@ -1,0 +1,123 @@
+"""Timing counters inside the one miner, and drawing the BEMASK paper's Tables 4–5 and Figs 4–7."""
+
+import time
+from collections.abc import Callable, Iterable
+from hashlib import sha256
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+import ppfm
+from ppfm.baskets.candidates import Candidates
+from ppfm.baskets.counters.bemask import BitmapCounter
+from ppfm.baskets.counters.choice import COUNTERS
+from ppfm.baskets.counters.counter import Counter
+from ppfm.baskets.releasing import take
+from ppfm.baskets.rows import Rows
+
+
+def measure(baskets: ppfm.Baskets, support: float, counter: type[Counter]) -> dict[str, Any]:
+    """Mine with `counter` on one thread, with the papers' estimator."""
+    COUNTERS[name := f"timed {counter.__name__}"] = counter
+    try:
+        found = ppfm.mine(baskets, support, algorithm=name, estimator="unbiased", threads=1)
+    finally:
+        del COUNTERS[name]
+    answer = sorted((sorted(map(str, items)), share) for items, share in found.supports().items())
+    return {
+        "seconds": found.effort.seconds,
+        "conversion": found.effort.conversion_seconds,
+        "reads": found.effort.reads,
+        "candidates": sum(found.effort.candidates),
+        "above_pairs": sum(count for size, count in found.count_by_size().items() if size > 2),
+        "answer": sha256(repr(answer).encode()).hexdigest()[:12],
+        "scaled": False,
+    }
+
+
+def measure_scaled(
+    baskets: ppfm.Baskets, support: float, counter: type[Counter], sample: int
+) -> dict[str, Any]:
+    """The seconds that `measure` would give, from counting a whole run's candidates in a sample.
+
+    Only the time that grows with the baskets is scaled: that beyond the time for a single basket.
+    """
+    if len(baskets) <= sample:
+        return measure(baskets, support, counter)
+    levels: list[tuple[Counter, Candidates]] = []
+    counting: list[float] = []
+
+    class Recorder(BitmapCounter):
+        """Notes each level's candidates, which are the same for the slow counter."""
+
+        def count(self, candidates: Candidates) -> np.ndarray:
+            started = time.perf_counter()
+            counts = super().count(candidates)
+            counting.append(time.perf_counter() - started)
+            levels.append((self, candidates))
+            return counts
+
+    def replay(length: int) -> float:
+        slow = counter(take(rows, np.arange(length)), baskets.distortion is None, 1)
+        started = time.perf_counter()
+        for recorder, candidates in levels:
+            slow.focus(recorder.codes, recorder.item_counts)
+            slow.count(candidates)
+        return time.perf_counter() - started
+
+    rows = baskets.source
+    assert isinstance(rows, Rows)
+    rest = measure(baskets, support, Recorder)["seconds"] - sum(counting)
+    fixed = replay(1)
+    growing = max(replay(sample) - fixed, 0) * len(baskets) / sample
+    return {"seconds": rest + fixed + growing, "scaled": True}
+
+
+def ends(values: Iterable[float]) -> str:
+    """The first and the last, in words."""
+    numbers = list(values)
+    return f"{numbers[0]:,.2f} to {numbers[-1]:,.2f}" if numbers else "not measured"
+
+
+def span(values: Iterable[float]) -> str:
+    """The lowest and the highest, in words."""
+    return ends(sorted(values))
+
+
+def leads(ratios: pd.DataFrame, words: Callable[[Iterable[float]], str] = span) -> str:
+    """BEMASK's lead over the two trees, which are the columns."""
+    tuned, textbook = (words(ratios[column]) for column in ratios)
+    return f"{tuned} times over the tuned tree, and {textbook} over the textbook tree"
+
+
+def times_table(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
+    """A row for each counter and a column for each support. Scaled seconds are marked with ≈."""
+    cells = runs.groupby(["counter", "support"], sort=False)[["seconds", "scaled"]].median()
+    text = cells.scaled.map({0: "", 1: "≈ "}) + cells.seconds.map("{:.2f}".format)
+    ours = text.unstack().reindex(runs.counter.unique()).add_suffix(", seconds", axis=0)
+    theirs = paper.T.map("{:,}".format).add_suffix(", the paper", axis=0)
+    table = pd.concat([ours, theirs])[ours.columns].fillna("").add_suffix("%")
+    return table.rename_axis(index="counter", columns=None)
+
+
+def curves(here: pd.DataFrame, paper: pd.DataFrame, title: str, quantity: str) -> Figure:
+    """A curve for each column against support, and the paper's in a second panel."""
+    sides = [(name, side) for name, side in [("Here", here), ("The paper", paper)] if side.size]
+    is_ratio = quantity != "Run time"
+    figure, axes = plt.subplots(1, len(sides), figsize=(6.5, 4), sharey=is_ratio, squeeze=False)
+    for ax, (name, side) in zip(axes.flat, sides, strict=True):
+        for column in side:
+            place = list(here).index(column)
+            marker = "osD^vPX"[place % 7]
+            ax.semilogy(side[column], marker=marker, color=f"C{place}", label=column)
+        if is_ratio:
+            ax.axhline(1, color="black", linewidth=0.8)
+        ax.yaxis.set(major_formatter="{x:,g}", minor_formatter="")
+        unit = ", times" if is_ratio else ", seconds" if side is here else ", unit not given"
+        ax.set(title=name, xlabel="minimum support, %", ylabel=quantity + unit)
+    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.suptitle(title, parse_math=False)
+    return figure
