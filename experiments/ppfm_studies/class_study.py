@@ -33,6 +33,7 @@ def study(trial: Trial, protection: CTUPPS, seed: Seed = None) -> dict[str, Any]
 
     clusters = members.groupby("cluster").indices.values()
     safe_at_once = [len(c) for c in clusters if len(c) >= least and diameter(source[c]) <= d]
+    halvable = [c for c in clusters if len(c) >= 2 * least and diameter(source[c]) > d]
     merged = classes[~members.groupby("class")["safe_before"].all()]
     as_stated = (merged["diameter_before"] > d) & merged["size"].between(least, 2 * least - 1)
     k, degrees, edits = len(clusters), report.degrees, members["edits"]
@@ -54,6 +55,7 @@ def study(trial: Trial, protection: CTUPPS, seed: Seed = None) -> dict[str, Any]
         "mean diameter": report.mean_diameter,
         "d": d,
         "safe after k-means": sum(safe_at_once) / len(members),
+        "clusters to halve": len(halvable),
         "safe after halving": members["safe_before"].mean(),
         "safe after editing": classes.loc[classes["safe"], "size"].sum() / len(members),
         "classes": len(classes),

@@ -1,4 +1,4 @@
-"""The pictures of safe classes (Fig 12) and of utility against hit rate (Figs 16 and 17)."""
+"""The pictures of tag data, of safe classes (Fig 12) and of protections (Figs 16 and 17)."""
 
 from collections.abc import Mapping
 from itertools import cycle
@@ -10,31 +10,72 @@ import pandas as pd
 from matplotlib.ticker import PercentFormatter
 from scipy import sparse
 
-from ppfm.style import COLOURS
+from ppfm.style import COLOURS, as_text
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.release import Release
 from ppfm.tagging.protections.safe_classes import distances, profiles_of
+from ppfm_studies.statistics import sizes
 
 _MARKERS = "os^DvPX<"
+_ORIGINS = {"generated": "C0", "generated, thinned": "C5", "real": "C1"}
 
 
-def classes(source: Folksonomy, release: Release) -> Any:
+def distributions(sets: Mapping[tuple[str, str], Folksonomy], sites: list[str]) -> Any:
+    """Four distributions of size, with a column for each site and a curve for each origin."""
+    shown = ["uses of a tag", "posts of a user", "tags in a post", "distinct tags of a user"]
+    figure, grid = plt.subplots(len(shown), len(sites), figsize=(6.5, 8), sharey=True)
+    for site, origin in (key for key in sets if key[0] in sites):
+        column, size_of = grid[:, sites.index(site)], sizes(sets[site, origin])
+        for axes, name in zip(column, shown, strict=True):
+            values, counts = np.unique(size_of[name], return_counts=True)
+            reaching = counts[::-1].cumsum()[::-1] / counts.sum()
+            axes.loglog(values, reaching, color=_ORIGINS[origin], label=origin)
+            axes.set_xlabel(name)
+        column[0].set_title(site)
+        column[-1].legend(loc="lower left")
+    figure.supylabel("share that reaches the size", fontsize="medium")
+    return figure
+
+
+def hit_rates(rates: pd.DataFrame) -> Any:
+    """A panel for each split, with a bar and its interval for each site and origin."""
+    splits = rates.groupby("split", sort=False)
+    heights = splits.size() + 1
+    size = 6, 0.6 + 0.27 * heights.sum()
+    figure, panels = plt.subplots(len(splits), figsize=size, sharex=True, height_ratios=heights)
+    for (split, rows), axes in zip(splits, panels, strict=True):
+        names, colours = rows["site"] + ", " + rows["origin"], rows["origin"].map(_ORIGINS)
+        bars = axes.barh(names, rows["value"], xerr=_error_bars(rows), color=colours)
+        axes.bar_label(bars, fmt="{:.0%}", label_type="center", color="white")
+        axes.set(title=split, xlim=(0, 1.02))
+        axes.invert_yaxis()
+    axes.set_xlabel("right account first (95% interval)")
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    return figure
+
+
+def flatten(source: Folksonomy, release: Release) -> pd.DataFrame:
     """Users before and after CTUPPS, on the plane that best keeps their distances."""
     report, members = release.report, release.report.members
     edited = release.tags.to_pandas().assign(user=release.origin["user"])
     sides = (source.to_pandas(), members.index), (edited, members.index)
     profiles = sparse.vstack(profiles_of(report.feature, *sides), format="csr")
-    places = np.split(_plane(distances(profiles, profiles)), 2)
-    safety = [members["safe_before"], members["class"].map(report.classes["safe"])]
+    x, y = _plane(distances(profiles, profiles)).T
+    before = members[["class"]].assign(when="Before", safe=members["safe_before"])
+    after = before.assign(when="After", safe=members["class"].map(report.classes["safe"]))
+    return pd.concat([before, after], ignore_index=True).assign(x=x, y=y)
 
+
+def classes(points: pd.DataFrame) -> Any:
+    """The points of `flatten`, with a colour and a marker for each class."""
     figure, panels = plt.subplots(1, 2, figsize=(7, 3.9), sharex=True, sharey=True)
-    for axes, place, safe, when in zip(panels, places, safety, ("Before", "After"), strict=True):
-        styles = zip(members.groupby("class").indices.items(), cycle(COLOURS), cycle(_MARKERS))
-        for (label, users), colour, marker in styles:
-            faces = [colour if is_safe else "none" for is_safe in safe.iloc[users]]
+    for axes, (when, users) in zip(panels, points.groupby("when", sort=False), strict=True):
+        styles = zip(users.groupby("class"), cycle(COLOURS), cycle(_MARKERS))
+        for (label, its), colour, marker in styles:
+            faces = np.where(its["safe"], colour, "none").tolist()
             style = {"facecolors": faces, "edgecolors": colour, "marker": marker}
-            axes.scatter(*place[users].T, s=22, label=f"class {label}", **style)
-        axes.set(title=f"{when}: {safe.sum()} of {len(safe)} users are safe", aspect="equal")
+            axes.scatter(its["x"], its["y"], s=22, label=f"class {label}", **style)
+        axes.set(title=f"{when}: {users['safe'].sum()} of {len(users)} are safe", aspect="equal")
     figure.supxlabel("Jensen–Shannon distance, flattened. Hollow marks are unsafe.", size="medium")
     figure.legend(*panels[1].get_legend_handles_labels(), loc="outside upper center", ncols=5)
     return figure
@@ -61,14 +102,14 @@ def progress(edits: pd.DataFrame, radius: float) -> Any:
 def tradeoffs(summary: pd.DataFrame, utility: str, attacks: Mapping[str, str]) -> Any:
     """A row of panels for each site, and a column for each of `attacks` (title → column)."""
     sites = summary.groupby("site", sort=False)
-    size = (7, 1.1 + 2.4 * len(sites))
+    size = (7, 1.4 + 2.5 * len(sites))
     figure, grid = plt.subplots(
         len(sites), len(attacks), figsize=size, sharex=True, sharey=True, squeeze=False
     )
     for (site, rows), panels in zip(sites, grid, strict=True):
         for (title, hit), axes in zip(attacks.items(), panels, strict=True):
             _lines(axes, rows, hit, utility)
-            axes.set(title=f"{site}\n{title}", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
+            axes.set(title=f"{as_text(site)}\n{title}", xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
             axes.xaxis.set_major_formatter(PercentFormatter(1))
             axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.supxlabel("hit rate", fontsize="medium")
@@ -78,15 +119,18 @@ def tradeoffs(summary: pd.DataFrame, utility: str, attacks: Mapping[str, str]) -
 
 
 def _lines(axes: Any, rows: pd.DataFrame, hit: str, utility: str) -> None:
-    unprotected = rows["method"] == "none"
-    colours = dict(zip(rows.loc[~unprotected, "method"].unique(), COLOURS, strict=False))
-    lines = rows[~unprotected].groupby(["method", "line"], sort=False)
-    for ((method, name), line), marker in zip(lines, cycle(_MARKERS)):
+    """Lines often coincide, so each has its own colour, dashes and hollow marker."""
+    unprotected = rows["line"] == "none"
+    dashes = cycle(["-", "--", ":", "-."])
+    lines = rows[~unprotected].groupby("line", sort=False)
+    for (name, line), colour, marker in zip(lines, cycle(COLOURS), cycle(_MARKERS)):
         points = pd.concat([rows[unprotected], line])
         x, y = (points[points["measure"] == measure] for measure in (hit, utility))
-        bars = [
-            abs(axis[["low", "high"]].to_numpy().T - axis["value"].to_numpy()) for axis in (y, x)
-        ]
-        colour = colours[method]
-        axes.errorbar(x["value"], y["value"], *bars, fmt="none", color=colour, lw=0.6, alpha=0.4)
-        axes.plot(x["value"], y["value"], color=colour, marker=marker, lw=1.2, label=name)
+        bars = _error_bars(y), _error_bars(x)
+        axes.errorbar(x["value"], y["value"], *bars, fmt="none", color=colour, lw=0.5, alpha=0.35)
+        style = {"color": colour, "ls": next(dashes), "marker": marker, "mfc": "none", "ms": 6}
+        axes.plot(x["value"], y["value"], lw=1.4, label=as_text(name), **style)
+
+
+def _error_bars(rows: pd.DataFrame) -> np.ndarray:
+    return abs(rows[["low", "high"]].to_numpy().T - rows["value"].to_numpy())

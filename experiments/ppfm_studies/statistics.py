@@ -1,4 +1,4 @@
-"""Summary statistics of a folksonomy, for setting one data set beside another."""
+"""The notebooks' folksonomies, their summary statistics, and results as a sentence."""
 
 from functools import cache
 
@@ -6,26 +6,47 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ppfm import compendium as cp
+from ppfm import read_tags
+from ppfm.tagging.arrays import count_matrix
 from ppfm.tagging.folksonomy import Folksonomy
+from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.lexicon.wordnet import wordnet_folder
 
 POST = ["user", "resource"]
 
 
+def load_real(data: str, files: dict[str, list[str]]) -> dict[str, Folksonomy]:
+    """Each site from its files, of tags and perhaps of friends, in the folder `data`."""
+    return {
+        f"real {site}": read_tags(*(cp.data_file(data, f"tagging/{name}") for name in names))
+        for site, names in files.items()
+    }
+
+
+def load_generated(users: dict[str, int | None], seed: int) -> dict[str, Folksonomy]:
+    """Each preset with its number of `users`. Its hash goes on the page."""
+    sites = {}
+    for preset, size in users.items():
+        tags = sites[f"generated {preset.title()}"] = generate_tags(preset, size, seed)
+        cp.generated(preset, tags.to_pandas(), tags.friends)
+    return sites
+
+
 def sizes(tags: Folksonomy) -> dict[str, np.ndarray]:
     """The distributions that give a folksonomy its shape, each sorted from the largest down."""
-    frame = tags.to_pandas()
-    posts = frame.groupby(POST, sort=False).size()
+    codes = tags.codes
+    used = count_matrix(codes.user, codes.tag, (len(codes.users), len(codes.tags)))
     counts = {
-        "uses of a tag": frame["tag"].value_counts(),
-        "posts of a user": posts.groupby(level="user", sort=False).size(),
-        "tags in a post": posts,
-        "distinct tags of a user": frame.groupby("user", sort=False)["tag"].nunique(),
-        "posts of a resource": posts.groupby(level="resource", sort=False).size(),
+        "uses of a tag": np.bincount(codes.tag),
+        "posts of a user": codes.posts_per_user,
+        "tags in a post": np.bincount(codes.post),
+        "distinct tags of a user": np.diff(used.indptr),
+        "posts of a resource": np.bincount(codes.post_resource),
     }
     if tags.friends is not None:
         counts["friends of a user"] = _friend_graph(tags).sum(axis=1)
-    return {name: np.sort(np.asarray(values))[::-1] for name, values in counts.items()}
+    return {name: np.sort(values)[::-1] for name, values in counts.items()}
 
 
 def describe(tags: Folksonomy) -> pd.Series:
@@ -72,6 +93,25 @@ def thin(tags: Folksonomy, *, posts: float = 1.0, min_uses: int = 1, seed: int =
     return Folksonomy(frame[kept[post]], tags.friends)
 
 
+def listed(table: pd.DataFrame | pd.Series, template: str = "{:.0%}") -> str:
+    """Each row after its label. `template` names a frame's columns, or formats a series' values.
+
+    >>> listed(pd.DataFrame({"hit rate": [0.5, 1]}, ["Flickr", "Last.fm"]), "{hit rate:.0%}")
+    'Flickr: 50%; Last.fm: 100%'
+    """
+    labels = [", ".join(map(str, key)) if isinstance(key, tuple) else key for key in table.index]
+    if isinstance(table, pd.Series):
+        texts = [template.format(value) for value in table]
+    else:
+        texts = [template.format_map(row) for row in table.to_dict("records")]
+    return "; ".join(f"{label}: {text}" for label, text in zip(labels, texts, strict=True))
+
+
+def per_cent(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
+    """Some columns of shares in whole per cent. `columns` maps each heading to its column."""
+    return (100 * table[list(columns.values())]).round().astype(int).set_axis(list(columns), axis=1)
+
+
 def _in_wordnet(tag: str) -> bool:
     word = tag.lower().replace(" ", "_")
     return word in _wordnet_words() or word.removesuffix("s") in _wordnet_words()
@@ -93,12 +133,9 @@ def _repeated_share(frame: pd.DataFrame) -> float:
 
 def _friend_graph(tags: Folksonomy) -> sparse.csr_array:
     """The undirected friendships among the users who have tags, as a 0/1 matrix."""
-    users, friends = tags.users, tags.friends
-    assert friends is not None
-    one, other = users.get_indexer(friends["user"]), users.get_indexer(friends["friend"])
-    real = (one >= 0) & (other >= 0) & (one != other)
-    graph = sparse.csr_array((np.ones(real.sum()), (one[real], other[real])), (len(users),) * 2)
-    return (graph + graph.T > 0).astype(np.int64)
+    one, other = tags.friendships.T
+    graph = count_matrix(one, other, (len(tags.users), len(tags.users)), np.int64)
+    return graph + graph.T
 
 
 def _transitivity(graph: sparse.csr_array) -> float:

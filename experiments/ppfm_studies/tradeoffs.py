@@ -1,6 +1,7 @@
 """The experiment of section 4.2: what a protection costs FolkRank, and what it costs attackers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import random_source
+from ppfm.tagging.arrays import rate_interval
 from ppfm.tagging.attacks.base import top_k_hits, within_hits
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
@@ -15,7 +17,7 @@ from ppfm.tagging.folkrank import ROUGH, FolkRank
 from ppfm.tagging.folksonomy import LABELS, Folksonomy
 from ppfm.tagging.linking import train
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.protections.ctupps import heaviest
+from ppfm.tagging.protections.ctupps import CTUPPS, heaviest
 from ppfm.tagging.protections.pritop import PriTop, topic_counts
 from ppfm.tagging.protections.safe_classes import TAG_FEATURES
 from ppfm.tagging.protocol import Draw, splittable
@@ -27,32 +29,39 @@ UTILITIES = ("precision", "recall")
 CONTEXT = ("resource tree", *TIMES, *PLACES)  # what STBUI measures without reading a tag
 
 
-class Bench:
+class Experiment:
     """One draw of the protocol, with attackers and recommendations fixed before any protection.
 
-    Users keep the draw's numbers, so friendships still join the two sides, as in the paper.
+    The attackers are "STBUI"; STBUI trained and run on the "tags" alone; the one "feature" that
+    CTUPPS levels; the "context" of resources, times and places; and "SSIB". Users keep the draw's
+    numbers, so friendships still join the two sides, as in the paper.
     """
 
     def __init__(self, draw: Draw, seed: int) -> None:
         self.test, self._seed = draw.test, seed
         self._accounts = draw.test.released.users[draw.test.answers]
         self.stbui, self.ssib = STBUI().fit(draw.training), SSIB().fit(draw.training)
-        self.feature = heaviest(self.stbui.weights, TAG_FEATURES)
-        trained_on = self._scores(draw.training.known, draw.training.released)
-        self.radii = {
-            name: best_radius(scores, draw.training.answers) for name, scores in trained_on.items()
-        }
+        training = draw.training
+        known, released = tags_only(training.known), tags_only(training.released)
+        self.on_tags = STBUI().fit(replace(training, known=known, released=released))
+        # Beside the resources, both tag distributions may weigh next to nothing.
+        self.feature = heaviest(self.on_tags.weights, TAG_FEATURES)
+        trained_on = self._scores(training.known, training.released)
+        self.radii = {name: best_radius(s, training.answers) for name, s in trained_on.items()}
         resources = draw.test.released.to_pandas()["resource"].unique()
         self._resources = resources.take(
             random_source(seed).integers(len(resources), size=len(self._accounts))
         )
-        self._before = self._lists(draw.test.released, self._resources)
+        self._before = self._lists(draw.test.released, self._accounts, self._resources)
         self._assignments = _hashes(draw.test.released.to_pandas())
 
     def protect(self, protection: Protection | None) -> Draft:
+        """Unless CTUPPS names a feature, it levels the one that STBUI on tags weighs most."""
         tags, random = self.test.released, random_source(self._seed)
         if protection is None:
             return Draft(tags.to_pandas(), tags.friends)
+        if isinstance(protection, CTUPPS) and protection.feature is None:
+            protection = replace(protection, feature=self.feature)
         if isinstance(protection, PriTop) and protection.topics == PriTop.topics:
             return protection.perturb(tags, self._topic_counts, random)
         return protection.draft(tags, random)
@@ -63,25 +72,29 @@ class Bench:
         Every row also has the whole draft's `changed`: assignments added or deleted, as a share of
         the source. `retrain` names a split on which another STBUI learns from the protected data.
         """
-        rows, resources = draft.rows, self._resources
+        rows, friends = draft.rows, draft.friends
+        accounts, resources = self._accounts, self._resources
         if draft.resources is not None:
             resources = draft.resources.groupby(rows["resource"]).first().reindex(resources)
             rows = rows.assign(resource=draft.resources)
-        released = Folksonomy(rows, draft.friends)
+        if draft.groups is not None:  # a target's account is the one with most of their rows
+            rows, friends = rows.assign(user=pd.factorize(draft.groups)[0]), None
+            usual = rows["user"].groupby(draft.rows["user"].to_numpy()).agg(lambda s: s.mode()[0])
+            accounts = pd.Index(usual.reindex(accounts, fill_value=-1))
+        released = Folksonomy(rows, friends)
         scores = self._scores(self.test.known, released)
         if retrain:
             # Blurring can leave every user with one post, which no such split can cut.
             how = retrain if len(splittable(released, retrain)) else None
             retrained = train(released, STBUI(), self._seed, split=how)
             scores["retrained"] = retrained.scores(self.test.known, released).to_numpy()
-        answers, columns = released.users.get_indexer(self._accounts), dict[str, Any]()
+        answers, columns = released.users.get_indexer(accounts), dict[str, Any]()
         for name, scored in scores.items():
             radius = self.radii.get(name, self.radii["STBUI"])
-            columns[f"{name} top"] = top_k_hits(scored, answers, SUSPECTS) * (answers >= 0)
-            columns[f"{name} within"] = within_hits(scored, answers, SUSPECTS, radius) * (
-                answers >= 0
-            )
-        pairs = list(zip(self._lists(released, resources), self._before, strict=True))
+            columns[f"{name} top"] = top_k_hits(scored, answers, SUSPECTS)
+            columns[f"{name} within"] = within_hits(scored, answers, SUSPECTS, radius)
+        columns = {name: hits * (answers >= 0) for name, hits in columns.items()}
+        pairs = list(zip(self._lists(released, accounts, resources), self._before, strict=True))
         columns["precision"] = [len(new & old) / max(len(new), 1) for new, old in pairs]
         columns["recall"] = [len(new & old) / max(len(old), 1) for new, old in pairs]
         changed = np.setxor1d(self._assignments, _hashes(draft.rows), assume_unique=True)
@@ -97,15 +110,39 @@ class Bench:
         ssib = self.ssib.scores(known, released).to_numpy()
         alone = scores.get(str(self.feature), np.zeros_like(ssib))
         context = np.mean([scores[n] for n in CONTEXT if n in scores] or [0 * ssib], axis=0)
-        return {"STBUI": scores["STBUI"], "feature": alone, "context": context, "SSIB": ssib}
+        on_tags = self.on_tags.scores(tags_only(known), tags_only(released)).to_numpy()
+        others = {"tags": on_tags, "feature": alone, "context": context, "SSIB": ssib}
+        return {"STBUI": scores["STBUI"]} | others
 
-    def _lists(self, tags: Folksonomy, asked: Any) -> list[set]:
+    def _lists(self, tags: Folksonomy, accounts: pd.Index, asked: Any) -> list[set]:
         graph = FolkRank(tags, reference=self.test.released)
-        users = graph.users.get_indexer(self._accounts)
+        users = graph.users.get_indexer(accounts)
         resources = graph.resources.get_indexer(asked)
         best, scores = graph.top(users, resources, LONGEST_LIST, ROUGH)
         good = scores >= LEAST_SCORE * scores[:, :1]
         return [set(graph.tags[row[kept]]) for row, kept in zip(best, good, strict=True)]
+
+
+def tags_only(tags: Folksonomy) -> Folksonomy:
+    """The same users and tags, with one resource for all and no times, places or friends."""
+    return Folksonomy(tags.to_pandas()[["user", "tag"]].assign(resource="any"))
+
+
+def label_points(lines: Mapping[str, Sequence[Protection]], every: int = 1) -> dict:
+    """Each protection under its line and its strength, which is the settings that the line varies.
+
+    With `every=2`, every second one is left out, but never a line's last.
+
+    >>> list(label_points({"PriTop": [PriTop(epsilon=9), PriTop(epsilon=3)]}))
+    [('none', 'none'), ('PriTop', 'epsilon = 9'), ('PriTop', 'epsilon = 3')]
+    """
+    points: dict[tuple[str, str], Any] = {("none", "none"): None}
+    for line, protections in lines.items():
+        settings = [[f"{name} = {value}" for name, value in vars(p).items()] for p in protections]
+        for protection, own in list(zip(protections, settings, strict=True))[::-every][::-1]:
+            varied = [each for each in own if not all(each in other for other in settings)]
+            points[line, ", ".join(varied) or "as given"] = protection
+    return points
 
 
 def _hashes(rows: pd.DataFrame) -> np.ndarray:
@@ -124,20 +161,16 @@ def best_radius(scores: np.ndarray, answers: np.ndarray) -> float:
 
 
 def summarise(results: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Each `measure` of `Bench.measure`, with its 95% interval over the targets.
+    """Each `measure` of `Experiment.measure`, with its 95% interval over the targets.
 
-    Hit rates get Wilson's interval, since Student's has no width when every target is found.
+    Hit rates get a binomial interval, since Student's has no width when every target is found.
     """
     hits = [column for column in results if column.endswith((" top", " within"))]
     long = results.melt(by, [*hits, *UTILITIES], var_name="measure").dropna()
     summary = intervals(long, [*by, "measure"])
-    rate, slack = (
-        summary["value"],
-        1.96**2 / long.groupby([*by, "measure"], sort=False).size().to_numpy(),
-    )
-    middle, margin = rate + slack / 2, np.sqrt(slack * rate * (1 - rate) + slack**2 / 4)
-    for end, sign in (("low", -1), ("high", 1)):
-        summary.loc[summary["measure"].isin(hits), end] = (middle + sign * margin) / (1 + slack)
+    targets = long.groupby([*by, "measure"], sort=False).size().to_numpy()
+    is_hit, binomial = summary["measure"].isin(hits), rate_interval(summary["value"], targets)
+    summary.loc[is_hit, ["low", "high"]] = np.column_stack(binomial)[is_hit]
     return summary
 
 
@@ -146,30 +179,32 @@ def at_equal_hits(
 ) -> pd.DataFrame:
     """Each method's best `utility` with the `hit` rate cut to each of `shares` of what it was.
 
-    `results` has a row for each method, line, strength, draw and target, with the strengths of a
-    line from weak to strong, and the method "none". A line starts at "none" and runs straight from
+    `results` has a row for each line, strength (from weak to strong), draw and target. A line's
+    name up to the first comma is its method. It starts at the line "none" and runs straight from
     point to point. The answer has a column a method, with NaN where the method never gets that far,
     and a row for each share and resample of the targets; resample 0 is the targets as they are.
     """
-    keys = ["method", "line", "strength"]
+    keys = ["line", "strength"]
     means = {}
     for column in (hit, utility):
         wide = results.pivot(index=["draw", "target"], columns=keys, values=column)
         picks = random_source(seed).multinomial(len(wide), [1 / len(wide)] * len(wide), RESAMPLES)
         means[column] = np.vstack([np.ones(len(wide)), picks]) / len(wide) @ wide.to_numpy()
     points = wide.columns.to_frame(index=False)
-    start = points.index[points["method"] == "none"][0]
+    start = points.index[points["line"] == "none"][0]
     hits, utilities = means[hit], means[utility]
     goals = np.multiply.outer(shares, hits[:, start])
     best: dict[Any, np.ndarray] = {}
-    for (method, _), line in points.drop(index=start).groupby(["method", "line"], sort=False):
+    for name, line in points.drop(index=start).groupby("line", sort=False):
+        method = name.partition(",")[0]
         for a, b in zip([start, *line.index[:-1]], line.index, strict=True):
             crosses = (hits[:, a] > goals) & (hits[:, b] <= goals)
             along = (hits[:, a] - goals) / np.where(crosses, hits[:, a] - hits[:, b], np.nan)
             between = utilities[:, a] + along * (utilities[:, b] - utilities[:, a])
             at_b = np.where(hits[:, b] <= goals, utilities[:, b], np.nan)
             best[method] = np.fmax(best.get(method, np.nan), np.fmax(between, at_b))
-    index = pd.MultiIndex.from_product([shares, range(RESAMPLES + 1)], names=["share", "resample"])
+    levels = [f"{share:.0%}" for share in shares], range(RESAMPLES + 1)
+    index = pd.MultiIndex.from_product(levels, names=["share", "resample"])
     return pd.DataFrame({method: values.ravel() for method, values in best.items()}, index)
 
 
@@ -186,3 +221,12 @@ def leads(equal: pd.DataFrame, first: str, rivals: Sequence[str]) -> pd.DataFram
                 rows.append((share, rival, lead.iloc[0], *lead.iloc[1:].quantile([0.025, 0.975])))
     columns = ["share", "rival", "value", "low", "high"]
     return pd.DataFrame(rows, columns=columns).set_index(["share", "rival"])
+
+
+def fall(results: pd.DataFrame, measure: str, start: tuple, end: tuple) -> pd.DataFrame:
+    """By site, how far `measure` falls from one (line, strength) to another, paired by target."""
+    wide = results.pivot(index=["site", "draw", "target"], columns=["line", "strength"])
+    ends = pd.DataFrame({"start": wide[measure][start], "end": wide[measure][end]})
+    ends = ends.assign(changed_before=wide["changed"][start], changed_after=wide["changed"][end])
+    paired = (ends["start"] - ends["end"]).reset_index(name="value")
+    return intervals(paired, ["site"], least=-1).set_index("site").join(ends.groupby("site").mean())

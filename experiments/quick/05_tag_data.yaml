@@ -1,3 +1,3 @@
 seed: 0
-users: 750
+users: 500
 draws: 3
