@@ -1,7 +1,7 @@
 """The pictures of tag data, of safe classes (Fig 12) and of protections (Figs 16 and 17)."""
 
 from collections.abc import Mapping
-from itertools import cycle
+from itertools import chain, cycle, repeat
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -121,15 +121,15 @@ def tradeoffs(summary: pd.DataFrame, utility: str, attacks: Mapping[str, str]) -
 def _lines(axes: Any, rows: pd.DataFrame, hit: str, utility: str) -> None:
     """Lines often coincide, so each has its own colour, dashes and hollow marker."""
     unprotected = rows["line"] == "none"
-    dashes = cycle(["-", "--", ":", "-."])
+    dashes, size = cycle(["-", "--", ":", "-."]), chain([10, 7, 3.5], repeat(5))  # CTUPPS's nest
     lines = rows[~unprotected].groupby("line", sort=False)
     for (name, line), colour, marker in zip(lines, cycle(COLOURS), cycle(_MARKERS)):
         points = pd.concat([rows[unprotected], line])
         x, y = (points[points["measure"] == measure] for measure in (hit, utility))
         bars = _error_bars(y), _error_bars(x)
         axes.errorbar(x["value"], y["value"], *bars, fmt="none", color=colour, lw=0.5, alpha=0.35)
-        style = {"color": colour, "ls": next(dashes), "marker": marker, "mfc": "none", "ms": 6}
-        axes.plot(x["value"], y["value"], lw=1.4, label=as_text(name), **style)
+        style = {"color": colour, "ls": next(dashes), "marker": marker, "mfc": "none"}
+        axes.plot(x["value"], y["value"], lw=1.4, ms=next(size), label=as_text(name), **style)
 
 
 def _error_bars(rows: pd.DataFrame) -> np.ndarray:
