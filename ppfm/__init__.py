@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ppfm.baskets.baskets import Baskets as Baskets
+    from ppfm.baskets.baskets import read_baskets as read_baskets
     from ppfm.baskets.distortion import Distortion as Distortion
     from ppfm.baskets.export import save as save
     from ppfm.baskets.mining import mine as mine
     from ppfm.baskets.planning import plan as plan
     from ppfm.baskets.publishing import publish as publish
     from ppfm.baskets.quest import quest as quest
-    from ppfm.baskets.reading.reading import read_baskets as read_baskets
     from ppfm.baskets.releasing import distort as distort
     from ppfm.baskets.responses import distort_basket as distort_basket
     from ppfm.errors import InputError as InputError
@@ -40,7 +40,7 @@ _HOMES = {
     "protect": "tagging.protecting",
     "publish": "baskets.publishing",
     "quest": "baskets.quest",
-    "read_baskets": "baskets.reading.reading",
+    "read_baskets": "baskets.baskets",
     "save": "baskets.export",
     "read_tags": "tagging.reading",
 }

@@ -4,9 +4,7 @@ import bz2
 import codecs
 import gzip
 import io
-import json
 import lzma
-import math
 import os
 import re
 import secrets
@@ -16,7 +14,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ppfm.errors import InputError
 
@@ -32,17 +30,17 @@ _UNPACKERS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
 }
 _UNREADABLE = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
-# The first that fits. Left to judge by looks, the library takes "€5" in UTF-8 for something else.
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252", "latin_1"]
 
 
 @contextmanager
-def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
+def open_bytes(path: StrPath | zipfile.Path) -> Iterator[io.BufferedReader]:
     """A local file, or standard input for "-", unpacked if it is gzip, bzip2, xz or zip."""
     stream: Any
     try:
         with ExitStack() as stack:
-            if os.fspath(path) == "-":
+            if isinstance(path, zipfile.Path):
+                stream = stack.enter_context(path.open("rb"))
+            elif os.fspath(path) == "-":
                 stream = io.BufferedReader(sys.stdin.buffer)
                 stack.callback(stream.detach)
             else:
@@ -51,7 +49,7 @@ def open_bytes(path: StrPath) -> Iterator[io.BufferedReader]:
                 if re.match(magic, stream.peek(8)):
                     stream = stack.enter_context(unpack(stream))
             if stream.peek(4).startswith(b"PK\x03\x04"):
-                stream = stack.enter_context(_unzipped(stream, path))
+                stream = stack.enter_context(_unzipped(stream, str(path)))
             yield stream
     except _UNREADABLE as error:
         reason = getattr(error, "strerror", None) or error
@@ -85,73 +83,77 @@ def check_size(size: int, source: StrPath) -> None:
         )
 
 
-def read_whole(stream: io.BufferedReader, source: StrPath) -> bytes:
+def read_whole(stream: Any, source: StrPath) -> bytes:
+    """All of a binary stream, or of a run of chunks."""
     content = io.BytesIO()
-    while chunk := stream.read(CHUNK_BYTES):
+    for chunk in iter(lambda: stream.read(CHUNK_BYTES), b"") if hasattr(stream, "read") else stream:
         content.write(chunk)
         check_size(content.tell(), source)
     return content.getvalue()
 
 
 def read_bytes(path: StrPath) -> bytes:
-    if os.path.isfile(path):
-        check_size(os.path.getsize(path), path)
     with open_bytes(path) as stream:
         return read_whole(stream, path)
 
 
-def text_chunks(stream: io.BufferedReader, source: StrPath) -> Iterator[bytes]:
-    """Text of any size as UTF-8, in runs of whole lines that each end in LF."""
-    # In UTF-16 and UTF-32 a line does not end at the byte LF, so those are recoded first.
-    encoding = json.detect_encoding(stream.peek(4)[:4])
-    is_wide = not encoding.startswith("utf-8")
-    wide = codecs.getreader(encoding)(stream) if is_wide else None
-    rest = b""
-    while chunk := _recoded(wide, source) if wide else stream.read(CHUNK_BYTES):
-        end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-        if end:
-            yield _utf8(rest + memoryview(chunk)[:end], source)
-        rest = chunk[end:] if end else rest + chunk
-        if len(rest) > MAX_LINE_BYTES:
-            raise InputError(
-                f"{source} has a line of over {MAX_LINE_BYTES:,} bytes, which is the limit. "
-                "Give each row a line of its own."
-            )
-    if rest:
-        yield _utf8(rest + b"\n", source)
-
-
-def _recoded(reader: codecs.StreamReader, source: StrPath) -> bytes:
-    try:
-        return reader.read(CHUNK_BYTES).encode()
-    except UnicodeError as error:
-        raise _not_text(source) from error
-
-
-def _not_text(source: StrPath) -> InputError:
-    return InputError(f"{source} is not text that ppfm can read. Save it as UTF-8 CSV.")
-
-
-def _utf8(lines: bytes, source: StrPath) -> bytes:
-    if lines.isascii() and b"\0" not in lines:
-        return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
-    return decode(lines, source).encode()
-
-
-def decode(content: bytes, source: StrPath) -> str:
-    """Bytes as text, with LF line ends and no byte-order mark. `source` names them in the error."""
-    import charset_normalizer
-
-    fits = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
-    match = min(fits, key=lambda fit: _ENCODINGS.index(fit.encoding), default=None)
-    if match is None or "\0" in str(match):
-        raise _not_text(source)
-    text = str(match)
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
 def read_text(path: StrPath) -> str:
-    return decode(read_bytes(path), path)
+    with open_bytes(path) as stream:
+        return read_whole(Text(stream, path), path).decode()
+
+
+class Text:
+    """Text of any size as UTF-8, in chunks of whole lines that each end in a line feed."""
+
+    def __init__(self, stream: BinaryIO, source: StrPath, encoding: str | None = None) -> None:
+        self.stream, self.source, self.encoding = stream, source, encoding
+
+    def __iter__(self) -> Iterator[bytes]:
+        rest, line, decoder = b"", 1, None
+        while chunk := self.stream.read(CHUNK_BYTES):
+            if not decoder and (self.encoding or not chunk.isascii() or b"\0" in chunk):
+                chunk += self.stream.readline(CHUNK_BYTES)  # so that no character is cut
+                self.encoding = self.encoding or self._detect(chunk)
+                decoder = codecs.getincrementaldecoder(self.encoding)()
+            chunk = rest + (self._decode(decoder, chunk, line) if decoder else chunk)
+            end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
+            lines, rest = _line_feeds(chunk[:end]), chunk[end:]
+            if len(rest) > MAX_LINE_BYTES:
+                raise InputError(
+                    f"{self.source} has a line of over {MAX_LINE_BYTES:,} bytes, which is the "
+                    "limit. Give each row a line of its own."
+                )
+            if lines:
+                line += lines.count(b"\n")
+                yield lines
+        if rest := rest + (self._decode(decoder, b"", line) if decoder else b""):
+            yield _line_feeds(rest + b"\n")
+
+    def _detect(self, chunk: bytes) -> str:
+        import chardet
+
+        if b"\0" not in chunk:  # chardet looks only at the start, which may be all ASCII
+            chunk = b"\n".join(line for line in chunk.splitlines() if not line.isascii())
+        era = chardet.EncodingEra.MODERN_WEB
+        return chardet.detect(chunk, encoding_era=era, prefer_superset=True)["encoding"] or "utf-8"
+
+    def _decode(self, decoder: codecs.IncrementalDecoder, chunk: bytes, line: int) -> bytes:
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+            if "\0" not in text:
+                return text.replace("\ufeff", "").encode()
+            before = text.partition("\0")[0]
+        except UnicodeError as error:
+            before = chunk[: getattr(error, "start", 0)].decode(self.encoding or "", "replace")
+        line += before.count("\n")
+        raise InputError(
+            f"Line {line:,} of {self.source} is not text in the encoding {self.encoding}. Save the "
+            "file as UTF-8, or name its encoding with --encoding (encoding= in Python)."
+        )
+
+
+def _line_feeds(lines: bytes) -> bytes:
+    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
 
 
 def refuse_overwriting(output: StrPath, *inputs: StrPath | None) -> None:

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from ppfm import InputError
-from ppfm.files import atomic, decode, refuse_overwriting
+from ppfm.files import atomic, read_text, refuse_overwriting
 
 
 def test_an_interrupted_write_leaves_the_old_file(tmp_path):
@@ -45,5 +45,28 @@ def test_a_file_behind_standard_input_is_an_input(tmp_path):
 @pytest.mark.parametrize(
     "text", ["🍎,🍌🍌", "$$$,<b>", "±§¶,½kg", "牛奶,☕\n", "1 2\n", "€5", "£1"]
 )
-def test_unicode_comes_back(text, encoding):
-    assert decode(text.encode(encoding), "x") == text
+def test_unicode_comes_back(tmp_path, text, encoding):
+    (tmp_path / "x").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "x") == text.removesuffix("\n") + "\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("whole milk,crème\n", "cp1252"),
+        ("ben’s,tea\n", "cp1252"),
+        ("чай,хлеб\nмолоко,чай\n", "cp1251"),
+        ("お茶,パン\n牛乳,お茶\n", "shift_jis"),
+        ("u,http://a.example/?charset=iso-8859-1,café\n", "utf-8"),
+    ],
+)
+def test_the_encoding_is_found_far_down_a_file(tmp_path, text, encoding):
+    text = "tea,jam\n" * 100_000 + text
+    (tmp_path / "x").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "x")[-60:] == text[-60:]
+
+
+def test_a_byte_that_does_not_decode_is_an_error_with_its_line(tmp_path):
+    (tmp_path / "x").write_bytes("thé\n".encode() + b"tea,jam\n" * 100_000 + b"th\xe9\n")
+    with pytest.raises(InputError, match=r"Line 100,002 .* encoding utf-8"):
+        read_text(tmp_path / "x")

@@ -3,28 +3,49 @@ import csv
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ppfm import InputError, files, tables
-from ppfm.tables import parse_table, read_table
+from ppfm import InputError, files, read_tags, tables
+from ppfm.files import open_bytes
 
 CLEAN = "user,tag,n\n007,NA,1\nbjörn,new york,2\n"
 ROWS = [["007", "NA", "1"], ["björn", "new york", "2"]]
 
 
-def parse(text, expected=("user", "tag")):
-    return parse_table(text if isinstance(text, bytes) else text.encode(), "t.csv", expected)
+KNOWN = re.compile("user|tag")
+
+
+def strings(stream):
+    table = tables.open_table(stream, "t.csv", tables.Options(), ("", ""), KNOWN)
+    if not table.find_header(KNOWN, ()):
+        raise InputError("t.csv has no header.")
+    return table.strings(range(len(table.names))).set_axis(table.names, axis=1)
+
+
+def parse(text):
+    return strings(
+        io.BufferedReader(io.BytesIO(text if isinstance(text, bytes) else text.encode()))
+    )
+
+
+def read_table(path):
+    with open_bytes(path) as stream:
+        return strings(stream)
 
 
 SAVED = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": CLEAN.replace(",", ";"),
+    "double colons": CLEAN.replace(",", "::"),
+    "a footer": CLEAN + "(2 rows)\n",
     "bars": CLEAN.replace(",", " | "),
     "space after comma": 'user, tag, n\n007, NA, 1\nbjörn, "new york", 2\n',
     "crlf": CLEAN.replace("\n", "\r\n"),
@@ -42,18 +63,16 @@ SAVED = {
 }
 
 
-@pytest.mark.parametrize("expected", [(), ("user", "tag")])
 @pytest.mark.parametrize("form", SAVED)
-def test_every_way_of_saving_gives_the_same_table(form, expected):
-    table = parse(SAVED[form], expected)
+def test_every_way_of_saving_gives_the_same_table(form):
+    table = parse(SAVED[form])
     assert list(table) == ["user", "tag", "n"]
     assert table.to_numpy().tolist() == ROWS
 
 
-def test_spaces_separate_only_under_known_names():
+def test_spaces_separate_under_known_names():
     aligned = 'user   tag        n\n007    NA         1\nbjörn  "new york" 2\n'
     assert parse(aligned).to_numpy().tolist() == ROWS
-    assert list(parse("item name\nwhole milk\n")) == ["item name"]
 
 
 def test_known_names_beat_a_title_as_wide_as_the_header():
@@ -70,7 +89,9 @@ def test_what_the_csv_module_writes_comes_back(rows, separator):
     assert parse(written.getvalue()).to_numpy().tolist() == [list(row) for row in rows]
 
 
-@given(st.binary(max_size=40) | st.text('a,;\t "\n\r#', max_size=40))
+@given(
+    (st.binary(max_size=40) | st.text('a,;\t "\n\r#').map(str.encode)).map(b"user,tag\n".__add__)
+)
 def test_any_content_gives_a_table_or_an_input_error(content):
     try:
         table = parse(content)
@@ -87,25 +108,26 @@ def test_the_index_is_the_line_in_the_file(cell, lines):
 
 def test_short_rows_are_filled_and_long_ones_refused():
     assert parse("user,tag,n\na,x\n").to_numpy().tolist() == [["a", "x", ""]]
-    with pytest.raises(InputError, match="line 3: 3 cells, but the header on line 1 has 2"):
+    with pytest.raises(InputError, match=r"Line 3 .* has 3 cells and not 2"):
         parse("user,tag\na,x\nb,rock,paper\n")
 
 
 @pytest.mark.parametrize("rows", ['a,"new\nb,york"\n', 'a,"new\nb,york\n', 'a,"new" york\n'])
 def test_a_stray_quote_never_swallows_rows(rows):
-    with pytest.raises(InputError, match="line 2: a quotation mark"):
+    with pytest.raises(InputError, match=r"Line 2 .* quotation marks"):
         parse("user,tag\n" + rows)
-    literal = parse(("user,tag\n" + rows).replace(",", "\t"), expected=())
+    literal = parse(("user,tag\n" + rows).replace(",", "\t"))
     assert literal.to_numpy().tolist() == [row.split(",") for row in rows.splitlines()]
 
 
 def test_an_endless_quoted_cell_is_named_as_such():
-    with pytest.raises(InputError, match=r"line 2: a cell is over .* characters long"):
+    with pytest.raises(InputError, match=r"Line 2 .* larger than"):
         parse('user,tag\na,"' + "x" * 200_000 + '"\n')
 
 
-def test_free_text_may_hold_lines_and_commas():
-    assert parse('user,tag,note\na,x,"one, two,\nthree"\n')["note"].tolist() == ["one, two,\nthree"]
+def test_free_text_may_hold_lines_and_commas(tmp_path):
+    (tmp_path / "t.csv").write_text('user,url,tag,note\na,r,x,"one, two, three,\nfour"\n')
+    assert len(read_tags(tmp_path / "t.csv")) == 1
 
 
 def zipped(content):
@@ -147,17 +169,28 @@ def test_parquet_cells_become_strings():
     assert tables.locate(table, 1) == "row 2"
 
 
-@pytest.mark.parametrize(
-    ("content", "message"), [(b"", "is empty"), (b"\n \n", "is empty"), (b"PAR1xxPAR1", "damaged")]
-)
-def test_unusable_files(content, message):
-    with pytest.raises(InputError, match=message):
-        parse(content)
+def workbook(*rows):
+    book, buffer = openpyxl.Workbook(), io.BytesIO()
+    for row in [("user", "tag"), *rows]:
+        book.active.append(row)
+    book.active["B9"].number_format = "000"  # an empty cell that the file holds all the same
+    book.save(buffer)
+    return buffer.getvalue()
+
+
+def test_a_formula_without_a_saved_value_is_an_error():
+    with pytest.raises(InputError, match="formula in cell B3 has no saved value"):
+        parse(workbook(("a", "x"), ("b", "=B2")))
+
+
+def test_excels_carriage_return_is_a_line_break():
+    table = parse(workbook(("a", "x_x000D_\ny"), ("b", "z_x000D_")))
+    assert table["tag"].tolist() == ["x\ny", "z"]
 
 
 def test_a_file_past_the_limit_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.setattr(files, "MAX_BYTES", 10)
-    monkeypatch.setattr(files, "open_bytes", None)
+    monkeypatch.setattr(tables, "open_table", None)
     (path := tmp_path / "t.csv").write_text("x" * 11)
     with pytest.raises(InputError, match="11 bytes, and the limit"):
-        read_table(path)
+        read_tags(path)

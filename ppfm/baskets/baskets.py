@@ -1,6 +1,8 @@
 """`Baskets`: a catalogue, the baskets over it, and their distortion if they have one."""
 
-from collections.abc import Collection, Hashable, Iterator
+import os
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from html import escape
 from itertools import islice, pairwise
@@ -9,14 +11,16 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from ppfm.baskets import responses
 from ppfm.baskets.distortion import Distortion, ItemGuarantee
 from ppfm.baskets.granules import Block, Source
 from ppfm.baskets.origin import Origin
-from ppfm.baskets.reading.encoding import encode
+from ppfm.baskets.reading.frames import is_frame
+from ppfm.baskets.reading.layouts import Options
+from ppfm.baskets.reading.reading import from_file, from_memory
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError
 from ppfm.files import StrPath
+from ppfm.tables import Column
 
 
 class Baskets:
@@ -35,12 +39,15 @@ class Baskets:
     origin: Origin
 
     def __init__(self, rows: Any, distortion: Distortion | None = None, **layout: Any) -> None:
-        if _are_responses(rows):
-            rows = Baskets.over(*responses.read(rows, "the responses", Origin()))
-        if isinstance(rows, Baskets):
-            self._hold(rows.items, rows.source, rows.origin.declared(distortion))
-        else:
-            self._hold(*encode(rows, **layout), Origin().declared(distortion))
+        if not isinstance(rows, Baskets):
+            self._hold(*from_memory(rows, Options(distortion=distortion, **layout)))
+            return
+        origin = rows.origin.declared(distortion)
+        if str(layout.get("customer")) == "0":
+            origin = replace(origin, customers=None)
+        elif layout.get("customer") and origin.customers is None:
+            raise InputError("These baskets were stored or made without customers. Read the table.")
+        self._hold(rows.items, rows.source, origin)
 
     @classmethod
     def over(cls, items: tuple[Hashable, ...], source: Source, origin: Origin) -> "Baskets":
@@ -141,6 +148,25 @@ class Baskets:
         return f"<p>{escape(self.describe())}</p><table>{header}{rows}</table>"
 
 
-def _are_responses(rows: Any) -> bool:
-    first = next(iter(rows), None) if isinstance(rows, Collection) else None
-    return isinstance(first, str) and first.startswith("ppfm") and ":p=" in first
+def read_baskets(
+    path: StrPath | Any,
+    layout: str | None = None,
+    basket: Column | Sequence[Column] | None = None,
+    item: Column | None = None,
+    distortion: Distortion | None = None,
+    **options: Any,
+) -> Baskets:
+    """Open a .ppfm file, or read text, Excel, Parquet or a frame. "-" is standard input.
+
+    Where the layout is in doubt, the error shows the call that settles it. Give columns by name,
+    or by number from 1. `distortion` is for baskets that were randomised elsewhere. The `options`
+    are customer, label, ignore, header_rows, separator, encoding, missing, split and sheet: see
+    docs/files.md.
+    """
+    options |= {"layout": layout, "basket": basket, "item": item}
+    if is_frame(path):
+        return Baskets(path, distortion, **options)
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"path is a {type(path).__name__}. Give a file's name, or use Baskets.")
+    baskets = Baskets.over(*from_file(path, Options(distortion=distortion, **options)))
+    return Baskets(baskets, customer=options.get("customer"))

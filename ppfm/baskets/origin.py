@@ -21,6 +21,7 @@ class Origin:
     withheld: int | None = None  # how many items were; for the operator, and never stored
     # Who bought each basket, as int32 codes from 0, or -1 for nobody known. No release holds them.
     customers: np.ndarray | None = field(default=None, compare=False, repr=False)
+    renamed: bool = False  # whether `label=` chose the items' names, which the data then decides
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickled release knows nothing of the plain baskets."""

@@ -22,8 +22,7 @@ from ppfm.baskets.distortion import (
     uniform,
 )
 from ppfm.baskets.granules import Block, Granules, Source, starts_of, words_for
-from ppfm.baskets.reading.encoding import catalogue_of
-from ppfm.baskets.reading.spool import canonical
+from ppfm.baskets.reading.spool import canonical, catalogue_of
 from ppfm.baskets.responses import Form, finder, listed
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.baskets.store import progress, save

@@ -16,9 +16,8 @@ import numpy as np
 from ppfm.baskets.distortion import Distortion, random_words, uniform
 from ppfm.baskets.granules import Source
 from ppfm.baskets.origin import Origin
-from ppfm.baskets.reading.encoding import catalogue_of, factorise, is_padding
-from ppfm.baskets.reading.hints import quantity
-from ppfm.baskets.reading.spool import Spool, canonical
+from ppfm.baskets.reading.layouts import quantity
+from ppfm.baskets.reading.spool import Spool, canonical, catalogue_of, factorise, is_padding
 from ppfm.errors import InputError
 from ppfm.files import StrPath
 

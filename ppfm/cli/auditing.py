@@ -9,7 +9,6 @@ from ppfm.cli.options import PATH, force_option
 from ppfm.cli.tag_options import (
     METHOD,
     READING,
-    advice_as_options,
     column_options,
     files_of,
     strength_options,
@@ -53,7 +52,8 @@ def audit(
     from ppfm.compendium.runner import private_report
     from ppfm.tagging.protecting import choose
 
-    parameters = {name: options.pop(name) for name in ("targets", *READING, "seed")}
+    parameters = {name: options.pop(name) for name in ("targets", "seed")}
+    parameters["reading"] = {name: options.pop(name) for name in READING}
     settings = {name: value for name, value in options.items() if value is not None}
     if protect:
         choose(protect, **settings)
@@ -69,8 +69,7 @@ def audit(
     parameters |= {name: path.expanduser().absolute() for name, path in files.items() if path}
     parameters |= {"protect": protect or "", "settings": settings}
     try:
-        with advice_as_options():
-            private_report("14_your_tags", parameters, report, shown=click.echo)
+        private_report("14_your_tags", parameters, report, shown=click.echo)
     except NotebookError as error:
         raise click.ClickException(str(error)) from error
     click.echo(f"Wrote {report}.", err=True)

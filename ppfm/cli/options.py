@@ -30,17 +30,30 @@ _READING: dict[str, dict[str, Any]] = {
         "help": "The column of basket ids, or 0 for none. Repeat it for a customer and a day.",
     },
     "item": {"metavar": "COLUMN", "help": "The item's column, when a row is a purchase."},
+    "customer": {
+        "metavar": "COLUMN",
+        "help": "The column that names the customer, or 0 for none. A usual name is found unasked.",
+    },
+    "label": {"metavar": "COLUMN", "help": "A column of names to show in place of item codes."},
     "ignore": {
         "metavar": "COLUMN",
         "multiple": True,
         "help": "A column that holds no items, or 0 for none. May be repeated.",
     },
     "header_rows": {"type": int, "metavar": "N", "help": "How many rows stand above the data."},
-    "separator": {"metavar": "MARK", "help": "What parts the cells: a character, tab or space."},
+    "separator": {
+        "metavar": "MARK",
+        "help": "What separates the cells: a character, ::, tab or space.",
+    },
+    "encoding": {"metavar": "NAME", "help": "The encoding of the text, such as cp1252."},
     "missing": {"metavar": "TEXT", "help": "What stands in an empty cell, such as NA."},
-    "split": {"metavar": "MARK", "help": "What parts the items of a list within one cell."},
+    "split": {"metavar": "MARK", "help": "What separates the items of a list within one cell."},
     "sheet": {"metavar": "NAME", "help": "The sheet of an Excel workbook."},
 }
+
+
+def reading_option(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    return click.option("--" + name.replace("_", "-"), **_READING[name])
 
 
 def reading_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -54,6 +67,6 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
         is_bundled = taker and taker.kind is not taker.VAR_KEYWORD
         command(**options, **({"reading": reading} if is_bundled else reading))
 
-    for name, settings in reversed(_READING.items()):
-        click.option("--" + name.replace("_", "-"), **settings)(gathered)
+    for name in reversed(_READING):
+        reading_option(name)(gathered)
     return gathered

@@ -10,7 +10,6 @@ from ppfm.cli.options import PATH, force_option
 from ppfm.cli.tag_options import (
     METHOD,
     READING,
-    advice_as_options,
     column_options,
     files_of,
     strength_options,
@@ -45,8 +44,7 @@ def protect(
     check_output(out, ENDINGS, *files_of(source), replace=force)
     reading = {name: options.pop(name) for name in READING}
     protection = choose(method, **{name: v for name, v in options.items() if v is not None})
-    with advice_as_options():
-        tags = ppfm.read_tags(source, **reading)
+    tags = ppfm.read_tags(source, **reading)
     friendships = tags.counts().get("friendships")
     if friendships is not None:  # so that the audit is of what the file holds
         tags = ppfm.Folksonomy(tags.to_pandas())

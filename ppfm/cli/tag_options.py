@@ -1,13 +1,11 @@
 """What the commands on tagging data share."""
 
-import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from ppfm.errors import InputError
+from ppfm.cli.options import reading_option
 
 Command = Callable[..., None]
 
@@ -30,7 +28,8 @@ def _roles(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dic
     return {role.strip().lower(): name.strip() or None for role, name in pairs}
 
 
-READING = ("columns", "dayfirst", "split")  # the keywords of `ppfm.read_tags` that these pass
+_TABLE = ("split", "header_rows", "separator", "encoding", "sheet")
+READING = ("columns", "dayfirst", *_TABLE)  # the keywords of `ppfm.read_tags` that these pass
 column_options = _all_of(
     click.option(
         "--column",
@@ -38,10 +37,10 @@ column_options = _all_of(
         metavar="ROLE=NAME",
         multiple=True,
         callback=_roles,
-        help="Name a column, as in user=owner. time= ignores the times.",
+        help="Give a column by name or number, as in user=owner. time= ignores the times.",
     ),
     click.option("--dayfirst/--monthfirst", default=None, help="How to read 01/02/2024."),
-    click.option("--split", metavar="MARK", help="What parts the tags in a cell, such as space."),
+    *map(reading_option, _TABLE),
 )
 
 # Passes the keywords of `ppfm.protect`, each None unless it was given.
@@ -68,21 +67,4 @@ def files_of(source: Path) -> list[Path | str]:
     from ppfm.tagging.hetrec import find_hetrec
 
     hetrec = find_hetrec(source.expanduser())
-    return [source, *(map(hetrec.source, hetrec.members) if hetrec else ())]
-
-
-@contextmanager
-def advice_as_options() -> Iterator[None]:
-    """Where the reader's message says which keyword to pass, say which option."""
-    try:
-        yield
-    except InputError as error:
-        text = re.sub(r"columns=\{'(\w+)': ('.*?')\}", r"--column \1=\2", str(error))
-        text = re.sub(r"\bsplit=('.*?')", r"--split \1", text)
-        for keyword, option in (
-            ("read_tags dayfirst=True", "--dayfirst"),
-            ("dayfirst=False", "--monthfirst"),
-            ("Correct columns=", "Correct --column"),
-        ):
-            text = text.replace(keyword, option)
-        raise InputError(text) from error
+    return [source, *(map(str, hetrec.files.values()) if hetrec else ())]

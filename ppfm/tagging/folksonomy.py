@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError
-from ppfm.tables import locate, to_pandas
+from ppfm.tables import locate, parse_places, parse_times, report_rows, to_pandas
 from ppfm.tagging.arrays import pair_codes
-from ppfm.tagging.readers.coordinates import parse_places
-from ppfm.tagging.readers.times import parse_times
 
 LABELS = ["user", "resource", "tag"]
 PLACE = ["latitude", "longitude"]
@@ -150,13 +148,6 @@ def tidy_assignments(
         )
         report_rows(frame, impossible, source, "an impossible place, treated as missing")
     return tidy
-
-
-def report_rows(frame: pd.DataFrame, rows: np.ndarray, source: str, what: str) -> None:
-    """Count the marked rows on standard error, quoting none of them."""
-    if count := int(rows.sum()):
-        verb, first = "has" if count == 1 else "have", locate(frame, int(rows.argmax()))
-        log.warning(f"{source}: {count:,} of {len(rows):,} rows {verb} {what} (first: {first}).")
 
 
 def _require(frame: pd.DataFrame, columns: list[str], source: str) -> None:

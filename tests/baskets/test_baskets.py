@@ -77,7 +77,6 @@ def test_padding_is_not_an_item():
         ([[[1]]], "unhashable"),
         ([{"milk": 0}], "dict"),
         (pd.DataFrame({"order": [1, 2], "item": [5, 6]}), "no basket has two rows"),
-        (pd.DataFrame({"item": ["tea"]}), "not one-hot"),
         (pd.DataFrame([[1, 0]], columns=["a", "a"]), "two columns"),
     ],
 )

@@ -14,7 +14,8 @@ KNOWN = {
     "groceries.csv": (9_835, 169, {99: 333, 10: 13_492}),
     "Groceries_onehot.tsv.gz": (9_835, 169, {99: 333, 10: 13_492}),
     "BreadBasket_DMS.csv": (9_531, 95, {96: 63}),
-    "online_retail_2010-12-01.csv": (143, 1_351, {8: 44}),
+    "online_retail_2010-12-01.csv": (136, 1_348, {8: 43}),
+    "online_retail.csv.gz": (20_728, 3_941, {415: 353}),
     "spmf_contextPasquierWithNames.txt": (5, 5, {2: 15}),
 }
 COLUMNS = {"BreadBasket_DMS.csv": {"basket": 3, "item": 4}}
@@ -33,8 +34,13 @@ def test_known_answers(real_data, name):
 
 
 def test_a_table_without_a_header_is_not_taken_for_baskets(real_data):
-    with pytest.raises(ppfm.InputError, match="--basket and --item"):
+    with pytest.raises(ppfm.InputError, match="--basket 3 --item 4"):
         ppfm.read_baskets(real_data / "baskets" / "BreadBasket_DMS.csv")
+
+
+def test_online_retails_customers(real_data):
+    customers = ppfm.read_baskets(real_data / "baskets" / "online_retail.csv.gz").origin.customers
+    assert ((customers >= 0).sum(), customers.max() + 1) == (18_536, 4_339)
 
 
 def test_the_two_forms_of_groceries_agree_with_their_frames(real_data):

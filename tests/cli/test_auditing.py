@@ -3,7 +3,6 @@ import pytest
 from click.testing import CliRunner
 
 from ppfm.cli import main
-from ppfm.cli.tag_options import advice_as_options
 from ppfm.errors import InputError
 from ppfm.tagging.reading import read_tags
 
@@ -65,5 +64,5 @@ def test_the_private_table_replaces_no_file_unasked(folder):
 
 
 def test_the_readers_advice_names_the_option(folder):
-    with pytest.raises(InputError, match="pass --column user="), advice_as_options():
+    with pytest.raises(InputError, match="--column user="):
         read_tags("tags.csv")

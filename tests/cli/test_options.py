@@ -21,7 +21,7 @@ def test_the_options_reach_the_reader():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--separator", "::"], "Give a character"),
+        (["--separator", "ab"], "Give a character"),
         (["--header-rows", "-1"], "at least 0"),
         (["--sheet", "May"], "standard input is no Excel workbook"),
     ],

@@ -1,11 +1,15 @@
-"""Rows that arrive a part at a time, and go to a temporary file if there are too many."""
+"""Rows of numbered labels, kept in memory or in a temporary file, and the labels' catalogue."""
 
+import itertools
 import re
 import tempfile
 import threading
 import unicodedata
 import weakref
-from collections.abc import Hashable, Iterator
+from array import array
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from numbers import Real
 from typing import IO, Any
 
 import numpy as np
@@ -20,6 +24,15 @@ _FIRST_ROOM = 2**19
 _NUMBERS_A_READ = 2**22
 
 
+def tidy(label: str) -> str:
+    """A label without stray spaces, and with its accents composed."""
+    return re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFC", label)).strip()
+
+
+def tidy_all(labels: list[str]) -> list[str]:
+    return list(map(tidy, labels)) if re.search(r"[^!-~]", "".join(labels)) else labels
+
+
 def canonical(label: Hashable) -> Hashable:
     """What all spellings of one item share. It depends on that label alone, and on no other data.
 
@@ -30,10 +43,55 @@ def canonical(label: Hashable) -> Hashable:
     """
     if not isinstance(label, str):
         return label
-    text = " ".join(unicodedata.normalize("NFC", label).replace("\ufeff", "").split())
+    text = tidy(label)
     if len(text) > 2 and not any(map(str.isdigit, text)):
         return text.casefold()
     return re.sub(r"^(\d+)\.0+$", r"\1", text)
+
+
+def is_padding(label: Any) -> bool:
+    is_nan = isinstance(label, float | np.floating) and label != label
+    return label is None or is_nan or type(label).__name__ in ("NAType", "NaTType")
+
+
+def factorise(rows: Iterable[Iterable[Hashable]]) -> tuple[np.ndarray, np.ndarray, list[Any]]:
+    """The starts of the rows, a number for each of their cells, and the label of each number."""
+    numbers: defaultdict[Hashable, int] = defaultdict(itertools.count().__next__)
+    raw: list[int] = []
+    starts = array("q", [0])
+    number_of, extend, append = numbers.__getitem__, raw.extend, starts.append
+    for row in rows:
+        try:
+            if type(row) is not list and isinstance(row, str | bytes | dict):
+                raise TypeError(f"it is a {type(row).__name__}")
+            extend(map(number_of, row.tolist() if type(row) is np.ndarray else row))
+        except TypeError as error:
+            if not is_padding(row):
+                raise InputError(
+                    f"Basket {len(starts)} is not a list of items ({error}). Give each basket as "
+                    "a list of strings or numbers, or give split=',' for strings that list items."
+                ) from error
+        append(len(raw))
+    return np.asarray(starts), np.fromiter(raw, np.int32, len(raw)), list(numbers)
+
+
+def catalogue_of(labels: Sequence[Any], blank: Any = None) -> tuple[tuple, np.ndarray]:
+    """The different labels, and the place of each label among them, which is -1 for `blank`."""
+    different = dict.fromkeys(labels)
+    different.pop(blank, None)
+    # Sorted, because the order of first appearance would give the first baskets away.
+    if blank == "" and "".join(different).isdigit():
+        items = tuple(sorted(sorted(different), key=len))
+    else:
+        items = tuple(sorted(different, key=_natural_order))
+    code_of = dict(zip(items, itertools.count())) | {blank: -1}
+    return items, np.fromiter(map(code_of.__getitem__, labels), np.int32, len(labels))
+
+
+def _natural_order(label: Any) -> tuple[int, Any, str]:
+    if isinstance(label, str):
+        return (1, len(label), label) if label.isdigit() else (2, 0, label)
+    return (0, label, "") if isinstance(label, Real) else (3, 0, repr(label))
 
 
 class Tape:
@@ -69,7 +127,7 @@ class Tape:
             self.file.flush()
         except OSError as error:
             raise InputError(
-                f"its baskets do not fit in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
+                f"The baskets do not fit in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
                 "to a folder with as much room as the text takes unpacked."
             ) from error
 

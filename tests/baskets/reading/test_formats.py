@@ -18,7 +18,7 @@ import pytest
 import ppfm
 from ppfm import files
 from ppfm.baskets import granules
-from ppfm.baskets.reading import purchases, spool
+from ppfm.baskets.reading import reading, spool
 
 SHOP = [("crème", "whole milk"), ("007", "NA"), ("whole milk",)]
 RAGGED = [["whole milk", "crème"], ["007", "NA"], ["whole milk"]]
@@ -89,7 +89,7 @@ def test_sheets(read):
     with pytest.raises(ppfm.InputError, match=r"\['June', 'Sales'\].*sheet="):
         read(both, "x.xlsx")
     assert list(read(both, "x.xlsx", sheet="sales")) == SHOP
-    with pytest.raises(ppfm.InputError, match="no sheet 'May'"):
+    with pytest.raises(ppfm.InputError, match="has the sheets"):
         read(both, "x.xlsx", sheet="May")
 
 
@@ -119,7 +119,7 @@ def test_damaged_containers(read, content, name, message):
 
 
 def test_limits(read, monkeypatch):
-    monkeypatch.setattr(purchases, "MAX_PURCHASES", 4)
+    monkeypatch.setattr(reading, "MAX_PURCHASES", 4)
     with pytest.raises(ppfm.InputError, match="over 4 purchases"):
         read(text(LONG))
     monkeypatch.setattr(files, "MAX_BYTES", 100)

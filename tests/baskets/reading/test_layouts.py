@@ -4,6 +4,7 @@ import json
 import random
 
 import pytest
+from advice import follow
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -91,17 +92,27 @@ PLAIN = {
     "long, with flags": "order_id,product_id,new,gift\n" + table((*row, 1, 1) for row in LONG),
     "long, melted": "order,item,value\n"
     + table((at, item, item in row) for item in ITEMS[::-1] for at, row in enumerate(SHOP)),
-    "long, with noughts": "order,item,qty\n" + table((*row, -2) for row in LONG) + "2,jam,0\n",
+    "long, with noughts and returns": "order,item,qty\n"
+    + table((*row, 2) for row in LONG)
+    + "2,jam,0\n4,jam,-1\nC13,tea,(2)\n",
     "ticks": table([ITEMS, *flags("x", "")]),
     "quantities with gaps": table([ITEMS, *flags(7, "")]),
     "quantities with NA": table([ITEMS, *flags(7, "NA")]),
     "quantities": table([ITEMS, *flags(2.5)]),
     "R's row names": table([ITEMS, *numbered(flags())], "\t"),
-    "ids, dates and totals": table(
-        [("Order", "Date", *ITEMS, "Total")]
-        + [(at, "1 May 2020", *row, sum(row)) for at, row in enumerate(flags(2), 101)]
-        + [("Total", "", 12, 18, 18, 48)]
+    "ids, dates and a row of totals": table(
+        [("Order", "Date", *ITEMS)]
+        + [(at, "1 May 2020", *row) for at, row in enumerate(flags(2), 101)]
+        + [("Total", "", 12, 18, 18)]
     ),
+    "a title that names the items": "Leeds,Products\n" + RAGGED,
+    "ids and lists": "id,items\n" + table(numbered(LISTS)),
+    "ids and lines of a list": "id,items\n"
+    + table(numbered(['"' + "\n".join(row) + '"'] for row in SHOP)),
+    "two columns": "who,what\n" + table(LONG),
+    "two columns without a header": table(LONG),
+    "double colons": table([("TRX_ID", "Lineitem name"), *LONG], "::"),
+    "a row of units": table([ITEMS, ("kg", "l", "kg"), *flags()]),
     "a last separator": table([ITEMS, *flags()]).replace("\n", ",\n"),
 }
 
@@ -112,142 +123,83 @@ def test_what_is_plain_is_read(read, form):
 
 
 UNCLEAR = {
-    "title": ("Corner Shop\n" + RAGGED, "header_rows=1", {"header_rows": 1}),
-    "lower-case title": ("sales 2020\n" + RAGGED, "header_rows=1", {"header_rows": 1}),
-    "two titles": ("Shop\nMay\n" + RAGGED, "header_rows=1", {"header_rows": 2}),
-    "unknown header": ("first,second,third\n" + RAGGED, "header_rows=1", {"header_rows": 1}),
-    "names as flags": (
-        table([ITEMS, *([i * (i in row) for i in ITEMS] for row in SHOP)]),
-        "header_rows=1",
-        {"header_rows": 1},
+    "title": "Corner Shop\n" + RAGGED,
+    "lower-case title": "sales 2020\n" + RAGGED,
+    "two titles": "Shop\nMay\n" + RAGGED,
+    "unknown header": "first,second,third\n" + RAGGED,
+    "remarks": table(
+        [["first", "second", "third", "Remarks"], *([*row, "paid"] for row in padded(SHOP, ""))]
     ),
-    "ids": (table(numbered(SHOP)), "basket=1", {"basket": 1}),
-    "names": (table(NAMED), "basket=1", {"basket": 1}),
-    "a title that names the items": (
-        "Leeds,Products\n" + RAGGED,
-        "header_rows=1",
-        {"header_rows": 1},
-    ),
-    "remarks": (
-        table([["first", "second", "third", "Remarks"], *([*r, "paid"] for r in padded(SHOP, ""))]),
-        "header_rows=1",
-        {"header_rows": 1},
-    ),
-    "addresses": (
-        table([*row, "c@shop.example"] for row in padded(SHOP, "")),
-        "e-mail",
-        {"ignore": 4},
-    ),
-    "lines of a list": (
-        "id,items\n" + table(numbered(['"' + "\n".join(row) + '"'] for row in SHOP)),
-        "split=",
-        {"split": "newline"},
-    ),
-    "line numbers": (
-        "Order,Item,Material\n" + table((at, 10 * line, item) for at, line, item in LINES),
-        "each basket's lines",
-        {"item": "Material"},
-    ),
-    "line numbers beside names": (
-        "Order,Item #,Item Name\n" + table(LINES),
-        "'Item #' and 'Item Name'",
-        {"item": "Item Name"},
-    ),
-    "row ids beside codes": (
-        "item_id,order_id,sku\n" + table(numbered(LONG)),
-        "'item_id' and 'sku'",
-        {"item": "sku"},
-    ),
-    "two kinds of basket": (
-        "Invoice,Order,Item\n" + table((at // 4, at, item) for at, item in LONG),
-        "'Invoice' and 'Order'",
-        {"basket": "Order"},
-    ),
-    "receipts that restart each day": (
-        "Date,Receipt,Item\n" + table((f"2020-05-1{at // 4}", at % 4, item) for at, item in LONG),
-        r"basket=\['Receipt', 'Date'\]",
-        {"basket": ["Receipt", "Date"]},
-    ),
-    "receipts of two shops": (
-        "Store,Receipt,Item\n" + table((at % 2, at // 2, item) for at, item in LONG),
-        "more than one 'Store'",
-        {"basket": [1, 2]},
-    ),
-    "lines from 0, with a gap": (
-        "Order,Item,Material\n"
-        + table((at, (line - 1) * (1 + 2 * (at == 1)), item) for at, line, item in LINES),
-        "each basket's lines",
-        {"item": 3},
-    ),
-    "row ids": (
-        "item_id,order_id,name\n" + table(numbered(LONG)),
-        "number the rows",
-        {"item": "name"},
-    ),
-    "codes with gaps": (
-        "Order,SKU,Description\n" + table((at, item * (item != "jam"), item) for at, item in LONG),
-        "'SKU' and 'Description'",
-        {"item": "Description"},
-    ),
-    "days under another name": (
-        "Sold on,Receipt,Item\n" + table((f"2020-05-1{at // 4}", at % 4, i) for at, i in LONG),
-        "more than one 'Sold on'",
-        {"basket": [2, 1]},
-    ),
-    "coded ids": (table(numbered(SHOP, "T{}00")), "basket=1", {"basket": 1}),
-    "dates": (table(["01/05/2020", *row] for row in SHOP), "ignore=1", {"ignore": 1}),
-    "ids and dates": (
-        table(numbered(numbered(SHOP, "2020-05-{} 10:00"))),
-        "ignore=2",
-        {"ignore": [1, 2]},
-    ),
-    "lists": (table(LISTS), "split=','", {"split": ","}),
-    "lists with ids": ("id,items\n" + table(numbered(LISTS)), "split=','", {"split": ","}),
-    "Python's lists": (
-        ",bought\n" + table(numbered([f'"{list(row)}"'] for row in SHOP)),
-        "item=",
-        {"item": "bought", "split": ","},
-    ),
-    "R's lists": (table([f'"{{{",".join(row)}}}"'] for row in SHOP), "split=", {"split": ","}),
-    "noughts after names": (
-        table([*row, *[0] * (9 - len(row))] for row in SHOP),
-        "missing='0'",
-        {"missing": "0"},
-    ),
-    "long": ("who,what\n" + table(LONG), "item=", {"basket": 1, "item": 2}),
-    "members": (
-        "Member_number,Date,itemDescription\n" + table((n, "1-1-2015", item) for n, item in LONG),
-        "basket=",
-        {"basket": "Member_number"},
-    ),
-    "amounts": (
-        table([(*ITEMS, "paid"), *((*row, 5 + sum(row)) for row in flags())]),
-        "ignore=4",
-        {"ignore": "paid"},
-    ),
+    "ids": table(numbered(SHOP)),
+    "coded ids": table(numbered(SHOP, "T{}00")),
+    "names": table(NAMED),
+    "ids and names": table(numbered(NAMED)),
+    "dates": table(["01/05/2020", *row] for row in SHOP),
+    "ids and dates": table(numbered(numbered(SHOP, "2020-05-{} 10:00"))),
+    "dates and addresses": table(["2020-05-01", "c@shop.example", *row] for row in SHOP),
+    "addresses": table([*row, "c@shop.example"] for row in padded(SHOP, "")),
+    "lists": table(LISTS),
+    "R's lists": table([f'"{{{",".join(row)}}}"'] for row in SHOP),
+    "Python's lists": ",bought\n" + table(numbered([f'"{list(row)}"'] for row in SHOP)),
+    "noughts after names": table([*row, *[0] * (9 - len(row))] for row in SHOP),
+    "amounts": table([(*ITEMS, "paid"), *((*row, 5 + sum(row)) for row in flags())]),
+    "totals": table([(*ITEMS, "Total"), *((*row, sum(row)) for row in flags())]),
+    "line numbers": "Order,Item,Material\n" + table((at, 10 * n, item) for at, n, item in LINES),
+    "line numbers beside names": "Order,Item #,Item Name\n" + table(LINES),
+    "row ids beside codes": "item_id,order_id,sku\n" + table(numbered(LONG)),
+    "row ids": "item_id,order_id,name\n" + table(numbered(LONG)),
+    "codes with gaps": "Order,SKU,Description\n"
+    + table((at, item * (item != "jam"), item) for at, item in LONG),
+    "two kinds of basket": "Invoice,Order,Item\n" + table((at // 4, at, item) for at, item in LONG),
+    "receipts that restart each day": "Sold on,Receipt,Item\n"
+    + table((f"2020-05-1{at // 4}", at % 4, item) for at, item in LONG),
+    "receipts of two shops": "Store,Receipt,Item\n"
+    + table((at % 2, at // 2, item) for at, item in LONG),
+    "receipts of two customers": "Customer,Receipt,Item\n"
+    + table((at % 2, at // 2, item) for at, item in LONG),
+    "members and days": "Member_number,Date,itemDescription\n"
+    + table((at % 4, f"1-{1 + at // 4}-2015", item) for at, item in LONG),
+    "a till's log": table(("2016-10-30", f"10:{at:02}", at, item) for at, item in LONG),
+    "unknown names": "who,what,paid\n" + table((at, item, "2.50") for at, item in LONG),
+    "purchases out of order": table(sorted(LONG, key=lambda row: row[0] > 1 and row[1] == "tea")),
 }
 
 
 @pytest.mark.parametrize("form", UNCLEAR)
-def test_what_is_unclear_names_the_option_that_settles_it(read, form):
-    content, message, options = UNCLEAR[form]
-    with pytest.raises(ppfm.InputError, match=message):
-        read(content)
-    assert read(content, **options) == SHOP
+def test_what_is_unclear_gets_advice_that_reads_it(read, form):
+    assert SHOP in follow(lambda: read(UNCLEAR[form]))
 
 
 @pytest.mark.parametrize(
-    ("content", "message", "options"),
+    "content",
     [
-        (table(padded(NUMBERS, 0)), "missing='0'", {"missing": "0"}),
-        (table(numbered(NUMBERS), " "), "basket=1", {"basket": 1}),
-        ("a,b,c\n" + table(padded(NUMBERS, "")), "layout='ragged'", {"layout": "ragged"}),
+        table(padded(NUMBERS, 0)),
+        table(numbered(NUMBERS), " "),
+        table(((at, item) for at, row in enumerate(NUMBERS, 11) for item in row), " "),
+        "a,b,c\n" + table(padded(NUMBERS, "")),
     ],
 )
-def test_unclear_numbers(read, content, message, options):
-    with pytest.raises(ppfm.InputError, match=message):
-        read(content)
-    assert read(content, **options) == NUMBERS
+def test_unclear_numbers(read, content):
+    assert NUMBERS in follow(lambda: read(content))
+
+
+def test_under_the_command_the_advice_repeats_what_was_typed(read, monkeypatch):
+    monkeypatch.setattr("sys.argv", ["/bin/ppfm", "convert", "my shop.csv", "x.ppfm"])
+    with pytest.raises(ppfm.InputError, match=r"ppfm convert 'my shop.csv' x.ppfm --ignore 1\n"):
+        read(UNCLEAR["ids"])
+
+
+@pytest.mark.parametrize("item", ["caviar", "Caviar", "All", "Total", "date", "ticket"])
+def test_no_item_is_treated_by_what_it_is_called(read, item):
+    assert [(item,), *SHOP] in follow(lambda: read(f"{item}\n{RAGGED}"))
+    assert read(f"{item}\n{RAGGED}{item}\n") == [(item,), *SHOP, (item,)]
+    assert read(table([("jam", item), (0, 2), (1, 1), (2, 1)]))[0] == (item,)
+
+
+@pytest.mark.parametrize("count", [2, 9, 10, 150])
+def test_baskets_of_one_size_are_read_however_many(read, count):
+    rows = [random.Random(seed).sample(["bun", "egg", *ITEMS], 3) for seed in range(count)]
+    assert list(map(set, read(table(rows)))) == list(map(set, rows))
 
 
 @pytest.mark.parametrize(
@@ -259,8 +211,8 @@ def test_unclear_numbers(read, content, message, options):
         ("<table>\n<tr><td>tea</td></tr>\n</table>\n", "HTML"),
         ("%%MatrixMarket matrix coordinate pattern general\n1 1 1\n1 1\n", "mmread"),
         (table((row * 2 for row in flags()), ""), "without separators"),
-        (table([*row, f"{at}.50"] for at, row in enumerate(SHOP)), "amounts.*ignore=0"),
-        ("1,10\n1,11\n2,10\n2,12\n3,10\n", "basket="),
+        (table([*row, f"{at}.50"] for at, row in enumerate(SHOP)), "end in cells such as"),
+        ("1 -1 2 -1 -2\n", "sequences"),
     ],
 )
 def test_what_would_pass_for_baskets_is_named(read, content, message):
@@ -280,10 +232,13 @@ def test_a_matrix_with_an_item_a_row_is_refused(read, corner, form):
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
-        (table(numbered(NAMED)), {"basket": 1}, "column 2 looks like.*ignore=2"),
-        (table(["2020-05-01", "c@shop.example", *row] for row in SHOP), {"ignore": 1}, "e-mail"),
+        (table(numbered(NAMED)), {"basket": 1}, "column 2 may hold"),
+        (
+            table(["2020-05-01", "c@shop.example", *row] for row in SHOP),
+            {"ignore": 1},
+            "column 2 may hold",
+        ),
         (table([("a", "b", *ITEMS), *((30, 7, *row) for row in flags())]), {"ignore": 1}, "'b'"),
-        (table(numbered(LISTS)), {"layout": "ragged", "ignore": 1}, "split=','"),
     ],
 )
 def test_settling_one_doubt_leaves_the_others(read, content, options, message):
@@ -304,7 +259,7 @@ def test_a_survey_s_question_heads_its_answers(read):
         (
             "Receipt,Time,Item\n"
             + table((at % 4, f"2020-05-1{at // 4} 10:0{n}", item) for at, n, item in LINES),
-            "cut 'Time' to the day",
+            "more than one 'Time'",
         ),
     ],
 )
@@ -313,9 +268,13 @@ def test_purchases_that_would_be_grouped_wrongly(read, content, message):
         read(content)
 
 
-def test_a_footer_beyond_the_first_chunk(read, monkeypatch):
-    monkeypatch.setattr("ppfm.files.CHUNK_BYTES", 64)
-    assert read(RAGGED * 20 + "\x1a") == read(RAGGED * 20 + "(240 rows)\n") == SHOP * 20
+@pytest.mark.parametrize("size", [1, 7, 64, 2**19])
+def test_only_the_last_line_is_a_footer_and_it_is_reported(read, monkeypatch, caplog, size):
+    monkeypatch.setattr("ppfm.files.CHUNK_BYTES", size)
+    assert read(RAGGED * 20 + "\x1a") == read(RAGGED * 20 + "(240 rows)\n\n") == SHOP * 20
+    assert "'(240 rows)', was left out" in caplog.text
+    assert read((RAGGED + "total,3\n") * 20) == [*SHOP, ("3", "total")] * 20
+    assert read(RAGGED + "total,3\n", ignore=0) == [*SHOP, ("3", "total")]
 
 
 def test_items_that_resemble_a_footer_or_a_list_stay(read):
@@ -343,7 +302,7 @@ def test_each_suspicion_can_be_overruled(read):
 
 
 def test_a_few_ids_are_noticed_too(read):
-    with pytest.raises(ppfm.InputError, match="basket ids"):
+    with pytest.raises(ppfm.InputError, match="may hold ids"):
         read("1,milk,tea\n2,milk\n")
 
 
@@ -362,13 +321,10 @@ def test_na_is_an_item_unless_it_pads(read):
     assert read("EU,SA\nEU,NA\n", missing="") == [("EU", "SA"), ("EU", "NA")]
 
 
-def test_a_separator_that_comes_late(read, monkeypatch):
+def test_a_separator_that_comes_late(read):
     content, expected = "tea\n" * 400 + "jam;tea\n", [("tea",)] * 400 + [("jam", "tea")]
-    assert read(content) == read(content, "x.txt") == expected
-    monkeypatch.setattr("ppfm.files.CHUNK_BYTES", 64)
-    with pytest.raises(ppfm.InputError, match="separator=';'"):
-        read(content)
-    assert read(content, separator=";") == expected
+    assert expected in follow(lambda: read(content))
+    assert expected in follow(lambda: read(content, "x.txt"))
 
 
 @pytest.mark.parametrize("content", ["1 2\n3\n" * 200 + "1,2\n", "a b\nb c d\n" * 9 + "a b|c\n"])
@@ -394,11 +350,7 @@ def test_three_quantities_are_no_ids(read):
 
 def test_a_header_that_may_be_a_purchase(read):
     content = "who,what\nann,tea\nann,jam\nbo,tea\n"
-    with pytest.raises(ppfm.InputError, match="basket="):
-        read(content)
-    with pytest.raises(ppfm.InputError, match="header_rows=1"):
-        read(content, basket=1, item=2)
-    assert read(content, basket=1, item=2, header_rows=1) == [("jam", "tea"), ("tea",)]
+    assert follow(lambda: read(content))[0] == [("jam", "tea"), ("tea",)]
 
 
 @pytest.mark.parametrize(
@@ -408,6 +360,7 @@ def test_ordinary_baskets_raise_no_suspicion(read, items):
     draw = random.Random(0)
     for count in [1, 2, 3, 5, 8, 15, 120] * 4:
         rows = [draw.sample(items, draw.randint(1, 4)) for _ in range(count)]
+        rows.append(rows[0])  # or a lone first item could be a title
         assert list(map(set, read(table(rows)))) == list(map(set, rows))
 
 
@@ -416,6 +369,8 @@ OPTIONS = {
     "layout": st.sampled_from(["fimi", "ragged", "long", "matrix"]),
     "basket": st.sampled_from([0, 1, 2, "order"]),
     "item": st.sampled_from([0, 2, "item"]),
+    "customer": st.integers(0, 2),
+    "label": st.just(3),
     "ignore": st.integers(0, 2),
     "header_rows": st.integers(0, 3),
     "split": st.just(";"),

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ppfm import InputError
-from ppfm.baskets.reading import cells
-from ppfm.baskets.reading.spelling import tidy
+from ppfm.baskets.reading import tokenizer
+from ppfm.baskets.reading.spool import tidy
 
 KERNELS = ("_plain_ends", "_quoted_ends", "_number_cells")
 PIECES = [*'ab1é ,;\t"\n', '""', "\n", "abcdefg", "abcdefgh", "ppppppppqqqqqqqq", "牛奶"]
@@ -41,11 +41,11 @@ def plain(text, mark, wanted):
 def fast(text, mark, wanted=(True,), lines_a_chunk=10**6):
     lines = io.BytesIO(text.encode()).readlines()
     chunks = [b"".join(lines[at:][:lines_a_chunk]) for at in range(0, len(lines), lines_a_chunk)]
-    splitter = cells.Splitter(mark, wanted)
+    splitter = tokenizer.Tokenizer("x", mark, wanted)
     try:
         parts = list(splitter.split(chunks))
     except InputError as error:
-        return int(re.match(r"line (\d+)", str(error))[1])
+        return int(re.match(r"Line (\d+)", str(error))[1])
     labels = [*splitter.labels, None, ""]
     return [[labels[n] for n in p.raw[a:b]] for p in parts for a, b in pairwise(p.starts)]
 
@@ -56,9 +56,9 @@ def fast(text, mark, wanted=(True,), lines_a_chunk=10**6):
 @given(texts, st.sampled_from(",;\t "), st.lists(st.booleans(), max_size=2), st.integers(1, 4))
 def test_any_text_splits_as_it_does_plainly(checks_bounds, text, mark, wanted, lines_a_chunk):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(cells, "_FIRST_SLOTS", 2)  # so that the table fills, collides and grows
+        patch.setattr(tokenizer, "_FIRST_SLOTS", 2)  # so that the table fills, collides and grows
         for name in KERNELS * checks_bounds:  # numpy checks the indexes that compiled code does not
-            patch.setattr(cells, name, getattr(cells, name).py_func)
+            patch.setattr(tokenizer, name, getattr(tokenizer, name).py_func)
         wanted = [*wanted, True]
         assert fast(text, mark, wanted, lines_a_chunk) == plain(text, mark, wanted)
 
@@ -82,8 +82,8 @@ def test_long_labels_with_one_key_stay_apart():
 
 
 def test_an_open_quote_is_refused_without_reading_on(monkeypatch):
-    monkeypatch.setattr(cells, "MAX_QUOTED_BYTES", 100)
+    monkeypatch.setattr(tokenizer, "MAX_QUOTED_BYTES", 100)
     chunks = iter([b'a\n"b\n', *[b"c\n"] * 1000])
-    with pytest.raises(InputError, match="line 2"):
-        list(cells.Splitter(",").split(chunks))
+    with pytest.raises(InputError, match="Line 2"):
+        list(tokenizer.Tokenizer("x", ",").split(chunks))
     assert len(list(chunks)) > 900

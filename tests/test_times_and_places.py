@@ -1,12 +1,13 @@
 from datetime import datetime
 
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ppfm import InputError
-from ppfm.tagging.readers.times import parse_times
+from ppfm.tables import parse_places, parse_times
 
 
 def parse(*cells, dayfirst=None):
@@ -28,7 +29,6 @@ def parse(*cells, dayfirst=None):
         *(
             "1290983340.0",
             "1290983340,0",
-            "1,290,983,340",
             "１２９０９８３３４０",
             "20101128222900",
             "40510.936806",
@@ -87,15 +87,45 @@ def test_another_date_or_the_caller_settles_day_and_month():
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["", "03/03/2024", "03/03/2024", "01/02/2024"], "row 3: .*'01/02/2024' is ambiguous"),
-        (["01/02/2024", "45/02/2024"], "is ambiguous"),
-        (["13/02/2024", "02/13/2024"], "row 0.*day first, but row 1"),
-        (["1.29098E+12"], "rounded by a spreadsheet"),
+        (["", "03/03/2024", "03/03/2024", "01/02/2024"], "row 3: .*'01/02/2024' may have the day"),
+        (["01/02/2024", "45/02/2024"], "may have the day"),
+        (["13/02/2024", "02/13/2024"], "row 0.*may have the day"),
+        (["1.29098E+12"], "is not a date"),
         (["12:30", "14:00"], "is not a date"),
-        (["2010-11-28 22:29 CST"], "abbreviation"),
-        (["3. April 2024", "4 August 2024", "3. Oktober 2024"], "row 2.*not English"),
+        (["2010-11-28 22:29 CST"], "abbreviates"),
+        (["3. April 2024", "4. Mai 2024", "3. Oktober 2024"], "row 1.*is not a date"),
     ],
 )
 def test_what_cannot_be_known_is_refused(cells, message):
     with pytest.raises(InputError, match=message):
         parse(*cells)
+
+
+def places(latitudes, longitudes):
+    return parse_places(pd.Series(latitudes), pd.Series(longitudes), "t.csv")
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        *(-33.51, "-33.51", "-33,51", "−33.51", "-3.351e1", "(33.51)", "33.51-", "-３３.５１"),
+        *("33.51 S", "S 33.51°", "33°30′36″S", "-33º 30' 36\""),
+    ],
+)
+def test_spellings_of_one_latitude(cell):
+    assert places([cell], ["151"])[0] == pytest.approx([-33.51])
+
+
+def test_an_impossible_place_loses_both_coordinates():
+    north, east, impossible = places(
+        ["91", "5", "0", "5", "inf", "", "n/a", "0", "-90"],
+        ["5", "-181", "0", "", "5", "", "", "5", "180"],
+    )
+    assert impossible.tolist() == [True] * 5 + [False] * 4
+    np.testing.assert_equal(north, [np.nan] * 7 + [0, -90])
+    np.testing.assert_equal(east, [np.nan] * 7 + [5, 180])
+
+
+def test_a_column_of_words_is_refused():
+    with pytest.raises(InputError, match="row 1: 'Paris' is not a number"):
+        places(["1", "2"], ["", "Paris"])

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppfm.baskets.reading.spelling import tidy_all
-from ppfm.dialects import SPACE
+from ppfm.baskets.granules import starts_of
+from ppfm.baskets.reading.spool import tidy_all
 from ppfm.errors import InputError
 from ppfm.kernels import kernel
+from ppfm.tables import SPACE
 
 BLANK, SKIPPED = -1, -2  # an empty cell, and a filled one in a column that is not wanted
 MAX_QUOTED_BYTES = 2**22
@@ -24,6 +25,12 @@ class Cells(NamedTuple):
     starts: np.ndarray  # int64
     raw: np.ndarray  # int32
     first: int = 1
+
+    @classmethod
+    def grouped(cls, rows: np.ndarray, raw: np.ndarray, length: int) -> "Cells":
+        """`length` rows, from the row and the number of each cell."""
+        starts = starts_of(np.bincount(rows, minlength=length))
+        return cls(starts, raw[np.argsort(rows, kind="stable")].astype(np.int32))
 
     def column(self, at: int) -> np.ndarray:
         has_it = np.diff(self.starts) > at
@@ -41,7 +48,7 @@ class Cells(NamedTuple):
         return np.diff(self.only(self.raw != BLANK).starts) > 0
 
 
-class Splitter:
+class Tokenizer:
     """Splits the chunks of one text. `labels` grows as it goes; two numbers may share a label.
 
     `wanted` has a flag for each column, and its last flag holds for all further ones. Cells that
@@ -50,14 +57,14 @@ class Splitter:
 
     def __init__(
         self,
+        source: str,
         separator: str,
         wanted: Iterable[bool] = (True,),
-        quoted: bool = True,
         missing: str = "",
         quotes_protect: bool = False,
     ) -> None:
         self.labels: list[str] = []
-        self._is_words, self._quoted = separator == SPACE, quoted
+        self._source, self._is_words = source, separator == SPACE
         self._missing, self._quotes_protect = missing, quotes_protect
         self._wanted = np.array(wanted, bool)
         self._is_end = np.zeros(256, np.uint8)
@@ -86,14 +93,14 @@ class Splitter:
                 yield pending.result()
         if rest:
             raise InputError(
-                f"line {self._line} cannot be split. Close or remove its quotation marks, or quote "
-                'the whole cell and double them ("12"" pizza").'
+                f"Line {self._line:,} of {self._source} cannot be split. Close or remove its "
+                'quotation marks, or quote the whole cell and double them ("12"" pizza").'
             )
 
     def _find_ends(self, chunk: bytes) -> tuple[bytes, np.ndarray, bytes]:
         """Whole rows, where each of their cells ends, and what is left within open quotes."""
         ends = np.empty(len(chunk) + 1, np.uint32)
-        find = _quoted_ends if self._quoted and b'"' in chunk else _plain_ends
+        find = _quoted_ends if b'"' in chunk else _plain_ends
         count = find(np.frombuffer(chunk, np.uint8), self._is_end, ends)
         size = int(ends[count - 1]) + 1 if count else 0
         return chunk[:size], ends[:count], chunk[size:]
@@ -131,15 +138,14 @@ class Splitter:
         text = self._heap[: self._heap_starts[count]].tobytes()
         ends = (self._heap_starts[1 : count + 1] - 1).astype(np.uint32)
         if len(text) >= 2**30:
-            raise InputError("its different labels take over 1 GiB, the limit. Check its layout.")
+            raise InputError(f"The different labels of {self._source} take over 1 GiB, the limit.")
         self._table = np.zeros((4 * len(self._table), 2), np.uint64)
         self._heap_starts = np.zeros(len(self._table), np.int64)
         self._run(text, ends, np.ones(1, bool), 0, np.empty(count, np.int32), np.empty(1, np.int64))
 
     def _add_labels(self, text: str) -> None:
         written = text.split("\0")[:-1]
-        has_quotes = self._quoted and '"' in text
-        labels = tidy_all(list(map(_unquoted, written)) if has_quotes else written)
+        labels = tidy_all(list(map(_unquoted, written)) if '"' in text else written)
         if "" in labels or self._missing in labels:
             for at, label in enumerate(labels):
                 is_protected = self._quotes_protect and '"' in written[at]

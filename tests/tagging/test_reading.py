@@ -3,6 +3,7 @@ import sys
 
 import pandas as pd
 import pytest
+from advice import follow
 
 from ppfm import InputError, read_tags
 from ppfm.tagging.generator import generate_tags
@@ -81,9 +82,8 @@ def test_a_time_spread_over_columns(save, names, cells):
 
 def test_ambiguous_dates_need_dayfirst(save):
     path = save("user,item,tag,date\n\nu,r,t,01/02/2024\n")
-    with pytest.raises(InputError, match=r"tags\.csv, line 3.*ambiguous.*dayfirst"):
-        read_tags(path)
-    assert rows(read_tags(path, dayfirst=True))[0][3] == pd.Timestamp("2024-02-01")
+    times = [read[0][3] for read in follow(lambda: read_tags(path))]
+    assert times == [pd.Timestamp("2024-02-01"), pd.Timestamp("2024-01-02")]
 
 
 def test_what_is_dropped_is_counted_on_standard_error(save):
@@ -94,7 +94,7 @@ def test_what_is_dropped_is_counted_on_standard_error(save):
     run = subprocess.run([sys.executable, "-c", code, path], capture_output=True, text=True)
     assert run.stdout == "2\n"
     assert run.stderr.splitlines() == [
-        "tags.csv: 1 of 3 rows has no tag, and so no assignment (first: line 3).",
+        "tags.csv: 1 of 3 rows has no tag, and so cannot be used (first: line 3).",
         "tags.csv: 2 of 2 rows have an impossible time, treated as missing (first: line 2).",
         "tags.csv: 1 of 2 rows has an impossible place, treated as missing (first: line 4).",
     ]
@@ -108,37 +108,63 @@ def test_an_unread_time_column_is_mentioned(save, caplog):
 @pytest.mark.parametrize(
     ("text", "columns", "message"),
     [
-        ("user,thing,tag\nu,r,t\n", None, "no resource column.*found are 'user', 'thing', 'tag'"),
-        ("user,item,tag,lat\nu,r,t,1\n", None, "no longitude column"),
-        ("user,item,tag\nu,r,t\n", {"time": "when"}, "no column 'when'.*found are 'user'"),
+        ("user,item,tag,lat\nu,r,t,1\n", None, "that it is the longitude"),
+        ("user,item,tag\nu,r,t\n", {"time": "when"}, "no column 'when'.*'user', 'item'"),
         ("user,item,tag\nu,r,t\n", {"owner": "user"}, "must map roles"),
-        ("user,item,tag,tag\nu,r,t,t\n", None, "alike"),
-        ("user,item,tag\nu,r,t\n,r,s\n", None, "line 3: the user is empty"),
         ("user,item,tag\n", None, "no assignments"),
-        ('user,item,tag\nu,r,"war,vote"\n', None, "several tags. Pass split=','"),
-        ("user,item,topics\nu,r,war|vote\n", {"tag": "topics"}, "several tags"),
-        ("user,item,keywords\nu,r,war vote\n", None, "split='space'"),
-        (
-            "reader,url,tag,author\nu,r,t,a\nv,r,t,a\n",
-            None,
-            "be 'author', or 'reader'",
-        ),
-        ("email,url,tag,owner\nu,r,t,a\nv,r,t,a\n", None, "be 'owner', or 'email'"),
-        ("saved_by,url,tag,user\nu,r,t,a\nv,r,t,a\n", None, "who gave the tags"),
-        ("user,item,tag\nu,r,<war><vote>\n", None, "split='><'"),
-        ("user,item,x\n" + "".join(f"u,{r},a b\n" for r in range(20)), {"tag": "x"}, "'space'"),
-        ("user,item,tag\n" + "u,r,a|b\n" * 3, None, "several tags"),
-        ("user,item,tags\nu,r,new york\nu,s,a|b\n", None, "line 3.*split='[|]'"),
+        ("user,item,tag\nu,r,\n", None, "no assignments"),
         ("user,item,tags\nu,r,[{'name': 'a'}]\n", None, "JSON records"),
-        ("id,url,author,saved_by,tag\n1,r,a,u,t\n2,r,a,v,t\n", None, "'author', or 'saved_by'"),
-        ("creator,url,tag,owner\nu,r,t,a\nv,r,t,a\n", None, "who gave the tags"),
-        ("user,item,tags\nu,r,war|vote\n", None, "line 2.*several tags"),
-        ("user,item,tag\nu,r,\"['war', 'vote']\"\n", None, "several tags"),
     ],
 )
 def test_bad_tables(save, text, columns, message):
     with pytest.raises(InputError, match=message):
         read_tags(save(text), columns=columns)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "user,thing,tag\nu,r,war\nv,r,vote\n",
+        "u,r,war\nv,r,vote\n",
+        "user,item,tag,tag\nu,r,a,war\nv,r,b,vote\n",
+        "reader,url,tag,author\nu,r,war,a\nv,r,vote,a\n",
+        "email,url,tag,owner\nu,r,war,a\nv,r,vote,a\n",
+        "saved_by,url,tag,user\nu,r,war,a\nv,r,vote,a\n",
+        "id,url,author,saved_by,tag\n1,r,a,u,war\n2,r,a,v,vote\n",
+    ],
+)
+def test_unclear_columns_get_advice_that_reads_them(save, text):
+    assert [["u", "r", "war"], ["v", "r", "vote"]] in follow(lambda: read_tags(save(text)))
+
+
+@pytest.mark.parametrize(
+    ("name", "cell"),
+    [
+        *(("tag", cell) for cell in ('"war,vote"', "war|vote", "<war><vote>", '"war\nvote"')),
+        ("tag", "\"['war', 'vote']\""),
+        ("keywords", "war vote"),
+    ],
+)
+def test_lists_of_tags_get_advice_that_reads_them(save, name, cell):
+    listed, whole = follow(lambda: read_tags(save(f"user,item,{name}\nu,r,{cell}\n")))
+    assert (listed, whole) == (
+        [["u", "r", "war"], ["u", "r", "vote"]],
+        [["u", "r", cell.strip('"')]],
+    )
+
+
+def test_a_header_of_unknown_names_is_not_taken_for_a_row(save):
+    path = save("who,what,word\n1,10,war\n2,10,vote\n")
+    assert follow(lambda: read_tags(path))[0] == [["1", "10", "war"], ["2", "10", "vote"]]
+
+
+def test_one_line_says_what_was_read(save, caplog):
+    caplog.set_level("INFO", "ppfm")
+    read_tags(save("owner,url,tag\nu,r,café\nv,r,café\nv,r,war\n"))
+    assert caplog.messages == [
+        "Read tags.csv (utf-8 text, table of tags under a header, user column 'owner', resource "
+        "column 'url', tag column 'tag'): 3 assignments by 2 users, most often 'café', 'war'."
+    ]
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ FRAMES = {
         "T" + LONG["order"].astype(str).str.zfill(2), LONG["item"], margins=True
     ),
     "long": LONG,
+    "long, under other names": LONG.set_axis(["a", "b"], axis=1),
     "long, with more": LONG.assign(price=1.5).astype({"item": "category"}),
     "padded": padded(ROWS),
     "padded with empty strings": padded(ROWS).fillna(""),
@@ -92,16 +93,19 @@ def test_lists_of_flags_are_never_items():
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (LONG.set_axis(["a", "b"], axis=1), {}, "basket= and item="),
-        (LONG.set_axis([0, 1], axis=1), {}, "basket ids"),
-        (pd.DataFrame({"a": [1, 1, 2], "b": [5, 6, 5]}), {}, "basket= and item="),
+        (LONG.set_axis(["a", "b"], axis=1).assign(c="x"), {}, "basket='a', item='b'"),
+        (pd.DataFrame({"a": [1, 2, 1], "b": [5, 6, 6]}), {}, "items or quantities"),
         (padded([[pd.Timestamp("2020-05-01"), *row] for row in ROWS]), {}, "dates"),
         (pd.DataFrame({"a": ROWS, "b": ROWS}), {}, "item="),
         (pd.DataFrame({"a": [["x"], "y"]}), {}, "Basket 2 is not a list"),
         (pd.Series(["a,b", "a"]), {}, "split="),
         (LONG, {"item": "nope"}, "no column 'nope'"),
         (LONG.assign(order=[np.nan] * 8), {}, "row 1 has an item but no basket"),
-        (ONE_HOT.astype(object).replace(0, "?!"), {"layout": "matrix"}, "'jam' has '\\?!'"),
+        (
+            ONE_HOT.astype(object).replace(0, "?!"),
+            {"layout": "matrix"},
+            "'jam' of the matrix has '\\?!'",
+        ),
         (pd.DataFrame(), {}, "no baskets"),
     ],
 )

@@ -1,1 +1,0 @@
-"""Tables and archives into a folksonomy."""
