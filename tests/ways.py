@@ -26,5 +26,6 @@ def forced(way, streaming=False):
         if way == "bit rows":
             enter(mock.patch.object(fast, "_UNTILED", 1e9))
         if streaming:
-            enter(mock.patch.multiple(fast, KEPT_WORDS=0, _PORTION_WORDS=1, _PORTION_PURCHASES=1))
+            enter(mock.patch.multiple(fast, _PORTION_WORDS=1, _PORTION_PURCHASES=1))
+            enter(mock.patch.object(FastCounter, "kept_words", 0))
         yield

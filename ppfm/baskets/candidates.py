@@ -6,6 +6,7 @@ order, so itemsets with a common prefix are neighbours.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -47,9 +48,10 @@ class Candidates:
         rows = np.ascontiguousarray(rows, np.int64)
         ranks = np.empty((len(rows), self.size), self.prefixes.dtype)
         subsets = np.empty((len(rows), self.subsets.shape[1]), np.int32)
-        arrays = self.prefixes, self.last, self.subsets, rows, ranks, subsets
-        spans = split(range(len(rows)), task_count(ranks.size, threads))
-        in_threads(lambda span: _spell_out(*arrays, span.start, span.stop), spans, threads)
+        spell_out = partial(
+            _spell_out, (self.prefixes, self.last, self.subsets), rows, ranks, subsets
+        )
+        _in_spans(spell_out, len(rows), ranks.size, threads)
         return Level(ranks, subsets)
 
     def items_in_use(self, width: int) -> np.ndarray:
@@ -76,7 +78,7 @@ def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -
     candidates, and pays where counting one costs less than the other look-ups.
     """
     count, size = level.ranks.shape
-    what = f"candidates of size {size + 1}"
+    what, limit = f"candidates of size {size + 1}", min(limit, 2**62)
     # Extensions of one itemset of the level below are a run of rows in this one.
     runs = np.zeros(level.subsets[-1, -1] + 3 if count else 1, np.int32)
     ends = np.empty(count, level.ranks.dtype)
@@ -88,7 +90,7 @@ def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -
     subsets = np.empty((room, size + 1 if every_subset else 2), np.int32)
     for low in range(0, count, _ROWS_A_CALL):
         high = min(low + _ROWS_A_CALL, count)
-        made = _join(ends, level.subsets, runs, low, high, min(most, limit), starts, last, subsets)
+        made = _join((ends, level.subsets, runs), (starts, last, subsets), low, high, limit)
         refuse_past(limit, made, what)
     return Candidates(level.ranks, starts, last[: starts[-1]], subsets[: starts[-1]], most)
 
@@ -111,15 +113,20 @@ def join_and_infer(
     refuse_past(limit, joined, f"candidates of size {level.ranks.shape[1] + 1}")
     last, prefixes = np.empty(joined, np.int32), np.empty((joined, 1), np.int32)
     counts = np.empty(joined, np.int64)
-    arrays = level.ranks, level.subsets, level.counts, prefix_counts, starts, last, prefixes, counts
-    spans = split(range(len(level.ranks)), task_count(5 * joined, threads))
-    in_threads(lambda span: _infer(*arrays, span.start, span.stop), spans, threads)
+    known = level.ranks, level.subsets, level.counts, prefix_counts
+    infer = partial(_infer, known, (starts, last, prefixes, counts))
+    _in_spans(infer, len(level.ranks), 5 * joined, threads)
     unknown = np.flatnonzero(counts == 0)
     rows = prefixes[unknown, 0]
     firsts = np.flatnonzero(np.diff(rows, prepend=-1))
     to_count = level.ranks.take(rows[firsts], 0), np.append(firsts, len(rows)), last[unknown]
     counts[unknown] = count(Candidates(*to_count, prefixes[:0]))
     return Candidates(level.ranks, starts, last, prefixes, joined), counts
+
+
+def _in_spans(work: Callable[[int, int], None], rows: int, cost: float, threads: int) -> None:
+    spans = split(range(rows), task_count(cost, threads))
+    in_threads(lambda span: work(span.start, span.stop), spans, threads)
 
 
 def refuse_past(limit: int, count: int, what: str) -> None:
@@ -148,18 +155,9 @@ def _find_runs(ranks: np.ndarray, subsets: np.ndarray, ends: np.ndarray, runs: n
 
 
 @kernel
-def _join(
-    ends: np.ndarray,
-    subsets: np.ndarray,
-    runs: np.ndarray,
-    low: int,
-    high: int,
-    limit: int,
-    starts: np.ndarray,
-    last: np.ndarray,
-    new_subsets: np.ndarray,
-) -> int:
+def _join(level: tuple, candidates: tuple, low: int, high: int, limit: int) -> int:
     """An item extends an itemset if it extends each of its subsets, so intersect their runs."""
+    (ends, subsets, runs), (starts, last, new_subsets) = level, candidates
     one, made = np.uint64(1), np.uint64(starts[low])
     prefix, columns = np.uint64(subsets.shape[1] - 1), np.uint64(new_subsets.shape[1])
     for row in range(np.uint64(low), np.uint64(high)):
@@ -202,20 +200,14 @@ def _join(
 
 @kernel
 def _spell_out(
-    prefixes: np.ndarray,
-    last: np.ndarray,
-    subsets: np.ndarray,
-    rows: np.ndarray,
-    out: np.ndarray,
-    out_subsets: np.ndarray,
-    low: int,
-    high: int,
+    candidates: tuple, rows: np.ndarray, out: np.ndarray, links: np.ndarray, low: int, high: int
 ) -> None:
+    prefixes, last, subsets = candidates
     size, columns = np.uint64(prefixes.shape[1]), np.uint64(subsets.shape[1])
     for at in range(np.uint64(low), np.uint64(high)):
         row, prefix = np.uint64(rows[at]), np.uint32(0)
         for j in range(columns):
-            out_subsets[at, j] = prefix = np.uint32(subsets[row, j])
+            links[at, j] = prefix = np.uint32(subsets[row, j])
         for j in range(size):
             out[at, j] = prefixes[prefix, j]
         out[at, size] = last[row]
@@ -248,19 +240,9 @@ def _count_siblings(subsets: np.ndarray, starts: np.ndarray) -> int:
 
 
 @kernel
-def _infer(
-    ranks: np.ndarray,
-    subsets: np.ndarray,
-    known: np.ndarray,
-    prefix_counts: np.ndarray,
-    starts: np.ndarray,
-    last: np.ndarray,
-    prefixes: np.ndarray,
-    counts: np.ndarray,
-    low: int,
-    high: int,
-) -> None:
+def _infer(level: tuple, candidates: tuple, low: int, high: int) -> None:
     """Pair these rows with their later siblings. A count that does not follow is left as 0."""
+    (ranks, subsets, known, prefix_counts), (starts, last, prefixes, counts) = level, candidates
     one, item, column = np.uint64(1), np.uint64(ranks.shape[1] - 1), np.uint64(subsets.shape[1] - 1)
     for row in range(np.uint64(low), np.uint64(high)):
         at, sibling, own = np.uint64(starts[row]), row + one, known[row]

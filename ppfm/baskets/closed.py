@@ -27,13 +27,12 @@ _TASKS_A_THREAD = 16
 _EXTENSION = np.dtype([(name, np.int64) for name in ("rank", "count", "start")])
 # A node has the extensions from `begin` to `end`, and has yet to try those from `next` to `last`.
 # It has `size` items, and its granules are `width` words long and stop before the word `top`.
-_NODE = np.dtype(
-    [(name, np.int64) for name in ["begin", "next", "last", "end", "size", "width", "top"]]
-)
+_NODE_FIELDS = "begin", "next", "last", "end", "size", "width", "top"
+_NODE = np.dtype([(name, np.int64) for name in _NODE_FIELDS])
 
 
 def depth_first(
-    counter: Counter, cutoff: Cutoff, is_maximal: bool, max_size: int | None, max_itemsets: int
+    counter: Counter, cutoff: Cutoff, kind: str, max_size: int | None, max_itemsets: int
 ) -> tuple[np.ndarray, list[Found]]:
     """The frequent items' codes by rank, and the closed or maximal itemsets of each size."""
     item_counts = counter.count_items()
@@ -41,35 +40,25 @@ def depth_first(
     codes = codes[np.argsort(item_counts[codes], kind="stable")]
     with counter.converting():
         records = ranked_records(counter.source, codes, counter.threads)[:3]
+    limits = min(max_size or len(codes), len(codes)), min(max_itemsets, 2**62)
     stop = np.zeros(1, np.bool_)
 
     def search(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        limits = (
-            cutoff.least_count(),
-            min(max_size or len(codes), len(codes)),
-            min(max_itemsets, 2**62),
-        )
-        counts, sizes, ranks = _search(records, *span, is_maximal, *limits, stop)
-        cutoff.keep(counts)  # a `Top` raises its floor
-        return counts, sizes, ranks
+        part = _search(records, span, kind == "maximal", cutoff.least_count(), limits, stop)
+        cutoff.keep(part[0])  # a `Top` raises its floor
+        return part
 
-    if isinstance(cutoff, Top):  # a few items at a time, so that the floor soon rises
+    if isinstance(cutoff, Top):  # the commonest items first and alone, so that the floor soon rises
         threads, cuts = 1, len(codes) + 1 - np.geomspace(1, len(codes) + 1, 256).round()
-    else:
-        threads = counter.threads
-        cuts = np.searchsorted(
-            records[1], np.linspace(0, records[1][-1], _TASKS_A_THREAD * threads)
-        )
-    spans = list(pairwise([0, *np.unique(cuts).astype(int).tolist()]))
-    parts = []
+    else:  # spans of items with equally many purchases
+        threads, purchases = counter.threads, starts_of(item_counts[codes])
+        cuts = np.searchsorted(purchases, np.linspace(0, purchases[-1], _TASKS_A_THREAD * threads))
+    spans, parts = list(pairwise([0, *np.unique(cuts).astype(int).tolist()])), []
     with ThreadPoolExecutor(threads) as pool:  # this thread only waits, and so notices Ctrl-C
         try:
             for part in pool.map(search, reversed(spans)):
                 parts.append(part)
-                total = sum(len(counts) for counts, _, _ in parts)
-                refuse_past(
-                    max_itemsets, total, f"{'maximal' if is_maximal else 'closed'} itemsets"
-                )
+                refuse_past(max_itemsets, sum(len(each[0]) for each in parts), f"{kind} itemsets")
         finally:
             stop[0] = True
     counts, sizes, ranks = map(np.concatenate, zip(*parts, strict=True))
@@ -83,30 +72,23 @@ def depth_first(
 
 @kernel
 def _search(
-    records: tuple,
-    low: int,
-    high: int,
-    is_maximal: bool,
-    floor: int,
-    max_size: int,
-    limit: int,
-    stop: np.ndarray,
+    records: tuple, span: tuple, is_maximal: bool, floor: int, limits: tuple, stop: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The counts, sizes and ranks of the itemsets whose rarest item is from `low` to `high`."""
-    ranks, mention_starts, _ = records
+    """The counts, sizes and ranks of the itemsets whose rarest item is in the `span` of ranks."""
+    (ranks, mention_starts, _), (max_size, max_itemsets) = records, limits
     items = len(mention_starts) - 1
     itemset, nodes = np.empty(items, ranks.dtype), np.empty(items + 2, _NODE)
     tally, frequent = np.zeros(items + 1, np.uint32), np.empty(items + 1, np.uint32)
     scratch = tally, frequent, np.zeros(items + 1, np.uint64), np.empty_like(ranks)
     extensions, words = np.empty(4 * items, _EXTENSION), np.empty(0, np.uint64)
     places = np.empty(len(ranks) // 64 + 1, np.uint64)
-    counts, sizes, members = [np.int64(0)][:0], [np.int64(0)][:0], [ranks[0]][:0]
-    for first in range(low, high):
+    counts, sizes, members = [np.int64(0)][:0], [np.int64(0)][:0], [ranks[0]][:0]  # typed lists
+    for first in range(*span):
         if mention_starts[first + 1] - mention_starts[first] < floor:
             continue
         words = _project(records, first, floor, is_maximal, scratch, nodes[0], extensions, words)
         depth = 0
-        while depth >= 0 and len(counts) <= limit and not stop[0]:
+        while depth >= 0 and len(counts) <= max_itemsets and not stop[0]:
             node, child = nodes[depth], nodes[depth + 1]
             if node.next == node.last:
                 depth -= 1
@@ -170,11 +152,8 @@ def _project(
     least, width, end = 0 if is_maximal else complete, (np.int64(tally[first]) + 63) // 64, 0
     for side in (-1, 0, 1):  # the earlier items, the first item, and the later ones
         for rank in frequent[:listed]:
-            if (
-                np.sign(np.int64(rank) - first) == side
-                and rank != end_mark
-                and tally[rank] >= least
-            ):
+            is_needed = rank != end_mark and tally[rank] >= least
+            if is_needed and np.sign(np.int64(rank) - first) == side:
                 extension, end = extensions[end], end + 1
                 extension.rank, extension.count, extension.start = rank, tally[rank], end * width
                 start_of[rank] = end * width  # all other items share the granule at 0

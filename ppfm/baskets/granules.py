@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppfm.kernels import in_threads, kernel, popcount, trailing_zeros
+from ppfm.kernels import in_threads, kernel, trailing_zeros
 
 BLOCK_SIZE = 65_536  # baskets; a place within a block then fits 16 bits
 
@@ -132,8 +132,7 @@ class Block(NamedTuple):
     def dense(cls, granules: np.ndarray) -> "Block":
         """A block with a row of `granules` for every item of the catalogue."""
         width, words = granules.shape
-        counts = np.empty(width, np.int32)
-        _count_bits(granules, counts)
+        counts = np.bitwise_count(granules).sum(axis=1, dtype=np.int32)
         codes, bit_starts = np.arange(width, dtype=np.int32), np.arange(width + 1) * words
         no_places = np.zeros(width + 1, np.int64), np.zeros(0, np.uint16)
         return cls(codes, counts, bit_starts, granules.ravel(), *no_places)
@@ -175,35 +174,19 @@ class Granules(Source):
         return counts
 
     def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
-        codes, _, *lists = self.fetch(block)
-        _copy_bits(slots[codes], *lists, granules)
+        _copy_bits(tuple(self.fetch(block)), slots, granules)
 
     def _fill_holders(
         self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
     ) -> None:
-        codes, _, *lists = self.fetch(block)
-        _list_places(slots[codes], *lists, cursors, places)
+        _list_places(tuple(self.fetch(block)), slots, cursors, places)
 
 
 @kernel
-def _count_bits(granules: np.ndarray, counts: np.ndarray) -> None:
-    for row in range(len(granules)):
-        count = 0
-        for word in range(granules.shape[1]):
-            count += popcount(granules[row, word])
-        counts[row] = count
-
-
-@kernel
-def _copy_bits(
-    slots: np.ndarray,
-    bit_starts: np.ndarray,
-    bits: np.ndarray,
-    place_starts: np.ndarray,
-    places: np.ndarray,
-    granules: np.ndarray,
-) -> None:
-    for row, slot in enumerate(slots):
+def _copy_bits(block: tuple, slots: np.ndarray, granules: np.ndarray) -> None:
+    codes, _, bit_starts, bits, place_starts, places = block
+    for row, code in enumerate(codes):
+        slot = slots[code]
         if slot >= 0:
             words = bits[bit_starts[row] : bit_starts[row + 1]]
             for word in range(len(words)):
@@ -213,16 +196,10 @@ def _copy_bits(
 
 
 @kernel
-def _list_places(
-    slots: np.ndarray,
-    bit_starts: np.ndarray,
-    bits: np.ndarray,
-    place_starts: np.ndarray,
-    places: np.ndarray,
-    cursors: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for row, slot in enumerate(slots):
+def _list_places(block: tuple, slots: np.ndarray, cursors: np.ndarray, out: np.ndarray) -> None:
+    codes, _, bit_starts, bits, place_starts, places = block
+    for row, code in enumerate(codes):
+        slot = slots[code]
         if slot >= 0:
             at = cursors[slot]
             for index, word in enumerate(bits[bit_starts[row] : bit_starts[row + 1]]):

@@ -1,4 +1,4 @@
-"""The one level-wise miner. An algorithm is the counter that it is handed."""
+"""`mine`, and the one level-wise loop. An algorithm is the counter that the loop is handed."""
 
 import time
 from dataclasses import replace
@@ -22,6 +22,7 @@ from ppfm.baskets.thresholds import Cutoff, Threshold, Top, choose_cutoff, lowes
 from ppfm.errors import InputError, one_of, whole_number
 
 MAX_ITEMSETS = 20_000_000
+_MOST_SEARCHED_FROM_DISK = 4_000_000  # baskets, since the depth-first search holds them in memory
 
 
 def mine(
@@ -67,39 +68,38 @@ def mine(
     counter = new_counter()
     cutoff = choose_cutoff(counter.total, min_support, min_count, top, lowest_usable(baskets))
     every_itemset = partial(_every_itemset, baskets, estimator, max_itemsets)
-
-    if kind == "all":
-        found = every_itemset(counter, cutoff, max_size)
-    elif kind == "closed" and baskets.distortion:
+    if kind == "closed" and baskets.distortion:
         raise InputError(
             "Closed itemsets rest on supports being exactly equal, which distortion hides. "
             "Ask for the maximal ones instead."
         )
+    if kind == "maximal" and top:
+        commonest = every_itemset(new_counter(), cutoff, max_size)
+        cutoff = Threshold(min(commonest._lattice.counts[commonest._rows()], default=1))
+    must_stream = baskets.source.on_disk and len(baskets) > _MOST_SEARCHED_FROM_DISK
+
+    if kind == "all":
+        found = every_itemset(counter, cutoff, max_size)
+    elif type(counter) is FastCounter and counter.is_plain and not must_stream:
+        codes, levels = depth_first(counter, cutoff, kind, max_size, max_itemsets)
+        effort = Effort(0, counter.conversion_seconds, (), counter.reads(1))
+        lattice = Lattice(baskets.items, codes, tuple(levels))
+        found = Itemsets(counter.total, None, effort, lattice, _input=baskets.origin.file)
+    elif isinstance(cutoff, Threshold):  # one size more shows which itemsets have supersets
+        found = every_itemset(counter, cutoff, max_size and max_size + 1)
+        found = replace(found, complete=True)._uncovered(kind)
     else:
-        if kind == "maximal" and top:
-            commonest = every_itemset(new_counter(), cutoff, max_size)
-            cutoff = Threshold(min(commonest._lattice.counts[commonest._rows()], default=1))
-        if type(counter) is FastCounter and counter.is_plain:
-            codes, levels = depth_first(counter, cutoff, kind == "maximal", max_size, max_itemsets)
-            effort = Effort(0, counter.conversion_seconds, (), counter.reads(1))
-            lattice = Lattice(baskets.items, codes, tuple(levels))
-            found = Itemsets(counter.total, None, effort, lattice, None, None, baskets.origin.file)
-        elif isinstance(cutoff, Threshold):  # one size more shows which itemsets have supersets
-            found = replace(
-                every_itemset(counter, cutoff, max_size and max_size + 1), complete=True
-            )
-            found = found.closed() if kind == "closed" else found.maximal()
-        else:
-            raise InputError(
-                "The top closed itemsets are found only by basket, with the default algorithm and "
-                "no cluster. Give a minimum support or a minimum count instead."
-            )
-        found = replace(found, kind=kind, complete=not (top or max_size))
-        if top or max_size:
-            found = replace(found, _chosen=_commonest(found, top, max_size))
+        raise InputError(
+            "The top closed itemsets need the default algorithm, counting by basket, no cluster, "
+            "and baskets that fit in memory. Give a minimum support or a minimum count instead."
+        )
+    if kind != "all" and (top or max_size):
+        rows = found._order()
+        rows = rows[found._lattice.sizes[rows] <= max_size] if max_size else rows
+        found = replace(found, _chosen=np.sort(rows[:top]), complete=False)
     assert found.effort
     effort = replace(found.effort, seconds=time.perf_counter() - started)
-    return replace(found, effort=effort, unit=per)
+    return replace(found, effort=effort, unit=per, kind=kind)
 
 
 def _every_itemset(
@@ -135,12 +135,6 @@ def _every_itemset(
     )
 
 
-def _commonest(found: Itemsets, top: int | None, max_size: int | None) -> np.ndarray:
-    """The rows of the `top` commonest of the reported itemsets that have at most `max_size`."""
-    rows = found._order()
-    return np.sort((rows[found._lattice.sizes[rows] <= max_size] if max_size else rows)[:top])
-
-
 def level_wise(
     counter: Counter,
     estimate: Estimator,
@@ -166,9 +160,8 @@ def level_wise(
         levels.append(Found(level.ranks, level.subsets, estimates.counts, estimates.variances))
         if len(level.ranks) < 2 or len(levels) == max_size:
             break
-        candidates, observed = counter.extend(
-            replace(level, counts=estimates.counts), cutoff.floor()
-        )
+        level = replace(level, counts=estimates.counts)
+        candidates, observed = counter.extend(level, cutoff.floor())
         if not len(candidates):
             break
         counted.append(len(candidates))

@@ -80,9 +80,9 @@ def ranked_records(source: Source, codes: np.ndarray, threads: int) -> Records:
     tasks, first_mentions, first = [], mention_starts[:-1], 0
     for block, (starts, places) in enumerate(holders):
         cursors = ends[block * source.block_size :][: source.block_size]
-        tasks.append((starts, places, first, first_mentions, cursors, ranks, mentions))
+        tasks.append(((starts, places), first, first_mentions, cursors))
         first_mentions, first = first_mentions + np.diff(starts), first + len(places) + len(cursors)
-    in_threads(lambda task: _deal(*task), tasks, threads)
+    in_threads(lambda task: _deal(*task, (ranks, mentions)), tasks, threads)
     return Records(ranks, mention_starts, mentions, ends + 1)
 
 
@@ -141,15 +141,10 @@ def _transpose(
 
 @kernel
 def _deal(
-    starts: np.ndarray,
-    places: np.ndarray,
-    start: np.int64,
-    first_mentions: np.ndarray,
-    cursors: np.ndarray,
-    ranks: np.ndarray,
-    mentions: np.ndarray,
+    holders: tuple, start: np.int64, first_mentions: np.ndarray, cursors: np.ndarray, out: tuple
 ) -> None:
     """Deal the ranks out in order to the baskets that hold them, which sorts each basket."""
+    (starts, places), (ranks, mentions) = holders, out
     width = len(starts) - 1
     for place in places:
         cursors[place] += 1

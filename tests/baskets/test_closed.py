@@ -127,6 +127,13 @@ def test_maximal_estimates_have_no_estimated_superset(estimator):
         ppfm.mine(noisy, 0.1, kind="closed")
 
 
+def test_a_large_store_is_streamed_and_not_loaded(tmp_path):
+    ppfm.Baskets(TRAP).save(tmp_path / "x.ppfm")
+    with mock.patch.multiple("ppfm.baskets.mining", _MOST_SEARCHED_FROM_DISK=3, depth_first=None):
+        found = ppfm.mine(ppfm.read_baskets(tmp_path / "x.ppfm"), min_count=1, kind="closed")
+    assert found.supports() == {frozenset("abc"): 0.75, frozenset("d"): 0.25}
+
+
 def test_a_result_knows_whether_it_was_cut_short():
     runs = [{"top": 4}, {"top": 9}, *({"min_count": 1, "max_size": size} for size in (2, 3, None))]
     assert [ppfm.mine(TRAP, **run).complete for run in runs] == [False, True, False, True, True]

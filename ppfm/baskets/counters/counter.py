@@ -11,14 +11,16 @@ import numpy as np
 from ppfm.baskets.candidates import MAX_CANDIDATES, Candidates, Level, join
 from ppfm.baskets.granules import Source
 from ppfm.baskets.rows import Rows, ranked_records
+from ppfm.kernels import cores
 
 _RUN = 512  # baskets
 
 
 class Counter(ABC):
-    """Counts itemsets in `source`. The papers' counters ignore `threads` and run on one."""
+    """Counts itemsets in `source`."""
 
     by_blocks = False  # whether a pass reads blocks of granules rather than records
+    is_threaded = False  # the papers' counters ignore `threads` and run on one
 
     def __init__(
         self,
@@ -31,7 +33,7 @@ class Counter(ABC):
         self.total = source.length  # what a support is a share of
         self.max_candidates = max_candidates
         self.is_plain = is_plain
-        self.threads = 1
+        self.threads = (threads or cores()) if self.is_threaded else 1
         self.conversion_seconds = 0.0
 
     def count_items(self) -> np.ndarray:

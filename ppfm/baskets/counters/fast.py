@@ -3,6 +3,7 @@
 - *Whole granules*: AND and count, in tiles that stay in the cache.
 - *Bit rows*: candidates with the same first item are counted on granules that have a bit only for
   the baskets that hold it. These projected granules are transposed out of the baskets' bit rows.
+  Pairs need no transposing: the bit rows are added up.
 - *Records*: the same, projected from each basket's list of items, which suits a wide catalogue. On
   plain data pairs are tallied as they occur, so that those which no basket holds cost nothing.
 """
@@ -16,7 +17,6 @@ import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
 from ppfm.baskets.candidates import (
-    MAX_CANDIDATES,
     Candidates,
     Level,
     join,
@@ -29,7 +29,7 @@ from ppfm.baskets.counters.fast_kernels import BAND
 from ppfm.baskets.counters.simd import LANES
 from ppfm.baskets.granules import Source, aligned_zeros, split, starts_of, words_for
 from ppfm.baskets.rows import Records, ranked_records
-from ppfm.kernels import cores, in_threads, task_count
+from ppfm.kernels import in_threads, task_count
 
 # Rough costs in nanoseconds. They choose the method, and never change a count.
 _IS_WIDE = get_host_cpu_features().get("avx512vpopcntdq")
@@ -46,12 +46,13 @@ _STEP = 1.3  # visiting a later item of that record
 _CONVERSION = 8.0  # of one purchase into records
 
 _DENSE = 0.5  # the share of a level's unpruned candidates that are frequent, where pruning stops
-KEPT_WORDS = 2**22  # of granules: 32 MiB
 _PORTION_WORDS = 2**19  # of granules, for each thread
 _PORTION_PURCHASES = 2**26  # as records, which take 6 to 8 bytes each
 
 
 class Way(NamedTuple):
+    """A way to count: a kernel, the form of baskets that it reads, and what both would cost."""
+
     kernel: Any
     form: Callable[[range], list[tuple]]
     portions: list[range]
@@ -64,26 +65,15 @@ class Way(NamedTuple):
 
 class FastCounter(Counter):
     by_blocks = True
-
-    def __init__(
-        self,
-        source: Source,
-        is_plain: bool,
-        threads: int | None,
-        max_candidates: int = MAX_CANDIDATES,
-    ) -> None:
-        super().__init__(source, is_plain, threads, max_candidates)
-        self.threads = threads or cores()
-        self.kept_words = KEPT_WORDS
+    is_threaded = True
+    kept_words = 2**22  # of granules, between levels: 32 MiB
 
     def focus(self, codes: np.ndarray, counts: np.ndarray) -> None:
         super().focus(codes, counts)
-        self._purchases = float(counts.sum())
-        self.conversions = Conversions(
-            self.source, codes, self._purchases, self.threads, self.kept_words
-        )
+        self._purchases = purchases = float(counts.sum())
+        self.conversions = Conversions(self.source, codes, purchases, self.threads, self.kept_words)
         self._joined, self._prefix_counts = 0, counts
-        later = (self._purchases - np.cumsum(counts)) / self.source.length
+        later = (purchases - np.cumsum(counts)) / self.source.length
         self._scan_costs = counts * (_MENTION + _STEP * later)
 
     def extend(self, level: Level, floor: int) -> tuple[Candidates, np.ndarray]:
@@ -93,9 +83,8 @@ class FastCounter(Counter):
         if self.is_plain and are_items and self._pairs_are_sparse():
             candidates, counts = self._pairs_that_occur(level, floor)
         elif self.is_plain and not are_items and is_dense:
-            candidates, counts = join_and_infer(
-                level, self._prefix_counts, self.count, limit, self.threads
-            )
+            known = level, self._prefix_counts
+            candidates, counts = join_and_infer(*known, self.count, limit, self.threads)
         else:
             candidates = join(level, not self.is_plain, limit)
             counts = self.count(candidates)
@@ -116,7 +105,7 @@ class FastCounter(Counter):
 
         def work(converted: list[tuple], low: int, high: int) -> None:
             for form in converted:
-                way.kernel(*form, lists, low, high, counts)
+                way.kernel(form, lists, low, high, counts)
 
         costs = way.costs / len(way.portions)
         for blocks in way.portions:
@@ -125,7 +114,7 @@ class FastCounter(Counter):
 
     def _ways(self, ands: np.ndarray, are_pairs: bool) -> list[Way]:
         """The three ways to count, given how many granules each first item has to AND."""
-        held, counts = self.conversions, self.item_counts
+        held, counts, purchases = self.conversions, self.item_counts, self._purchases
         blocks, words = len(self.source.blocks), words_for(self.source.length)
         whole = ands * (_WORD * words + _AND * blocks)
         projected = ands * (counts * (_WORD / 64) + _AND * blocks)
@@ -134,23 +123,15 @@ class FastCounter(Counter):
         turning = (ands > 0) * (bands * per_band + _NEW_WORD * words)
         turning += ands * blocks if are_pairs else projected
         is_whole = _UNTILED * whole < turning
-        on_bit_rows = partial(kernels.count_on_bit_rows, is_whole)
         turning = np.minimum(turning, _UNTILED * whole)
         scanning = (ands > 0) * self._scan_costs + projected
-        granules = (_NEW_WORD * held.slots * words + _BIT * self._purchases) * (
-            not held.kept_granules
-        )
-        bit_rows = _NEW_WORD * (held.slots + BAND / 2) * words * (not held.kept_bit_rows)
-        records = _CONVERSION * self._purchases * (not held.kept_records)
+        granules = 0 if held.kept_granules else _NEW_WORD * held.slots * words + _BIT * purchases
+        bit_rows = granules + (not held.kept_bit_rows) * _NEW_WORD * (held.slots + BAND / 2) * words
+        records = 0 if held.kept_records else _CONVERSION * purchases
+        on_bit_rows = partial(kernels.count_on_bit_rows, is_whole)
         return [
             Way(kernels.count_whole, held.granules, held.granule_portions, whole, granules),
-            Way(
-                on_bit_rows,
-                held.bit_rows,
-                held.granule_portions,
-                turning,
-                granules + bit_rows,
-            ),
+            Way(on_bit_rows, held.bit_rows, held.granule_portions, turning, bit_rows),
             Way(kernels.count_on_records, held.records, held.record_portions, scanning, records),
         ]
 
@@ -199,13 +180,13 @@ class FastCounter(Counter):
     def pairs_of(self, blocks: range, floor: int, per: int) -> tuple[np.ndarray, np.ndarray]:
         """Pairs (first × width + later) with a support of `floor` / `per` there, and counts."""
         floor = -(-floor * self.source.portion(blocks).length // per)
-        [(ranks, mention_starts, mentions)] = self._convert(self.conversions.records, blocks)
+        [records] = self._convert(self.conversions.records, blocks)
         width = len(self.codes)
         found: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
         sizes = [0]
 
         def work(low: int, high: int) -> None:
-            for pairs in kernels.pairs_in(ranks, mention_starts, mentions, range(low, high), floor):
+            for pairs in kernels.pairs_in(records, range(low, high), floor):
                 found.append(pairs)
                 sizes.append(len(pairs))
                 refuse_past(self.max_candidates, sum(sizes), "candidates of size 2")
@@ -218,15 +199,18 @@ class FastCounter(Counter):
 
 
 class Conversions:
-    """`granules`, `bit_rows` and `records` each list the first arguments for calls of a kernel."""
+    """The baskets as `granules`, `bit_rows` or `records`: each a list of tuples for a kernel.
+
+    Counts add over blocks. So a form that would take much memory is made, counted and dropped
+    portion by portion, and a small one is kept between levels.
+    """
 
     def __init__(
         self, source: Source, codes: np.ndarray, purchases: float, threads: int, kept_words: int
     ) -> None:
         self.source, self.codes, self.threads, self.kept_words = source, codes, threads, kept_words
-        self.record_portions = split(
-            source.blocks, (purchases + source.length) / _PORTION_PURCHASES
-        )
+        portions = (purchases + source.length) / _PORTION_PURCHASES
+        self.record_portions = split(source.blocks, portions)
         self.kept_records: Records | None = None
         self._start_granules(np.ones(len(codes), np.bool_))
 

@@ -1,7 +1,8 @@
 """The inner loops of the default counter. Unsigned indexes spare numba a test for negative ones.
 
-Each adds to `counts` for the extensions of the prefixes `low` to `high`. `lists` holds the
-candidates' prefixes, starts and last items, and the first prefix that starts with each rank.
+Each adds to `counts` for the extensions of the prefixes `low` to `high`. `form` is what
+`fast.Conversions` made of some baskets. `lists` holds the candidates' prefixes, starts and last
+items, and the first prefix that starts with each rank.
 """
 
 from collections.abc import Iterator
@@ -63,14 +64,8 @@ def _count_span(
 
 
 @kernel
-def count_whole(
-    granules: np.ndarray,
-    slot_of: np.ndarray,
-    lists: Lists,
-    low: int,
-    high: int,
-    counts: np.ndarray,
-) -> None:
+def count_whole(form: tuple, lists: Lists, low: int, high: int, counts: np.ndarray) -> None:
+    granules, slot_of = form
     (slots, stride), flat = granules.shape, granules.reshape(granules.size)
     tile = min(stride, max(128, _TILE_WORDS // slots // LANES * LANES))
     path, skip = _scratch(lists[0].shape[1] * tile), np.int64(0)
@@ -100,17 +95,9 @@ def _list_partners(lists: Lists, low: int, high: int, seat_of: np.ndarray, own: 
 
 
 @kernel
-def count_on_records(
-    ranks: np.ndarray,
-    mention_starts: np.ndarray,
-    mentions: np.ndarray,
-    lists: Lists,
-    low: int,
-    high: int,
-    counts: np.ndarray,
-) -> None:
+def count_on_records(form: tuple, lists: Lists, low: int, high: int, counts: np.ndarray) -> None:
     """Project by reading the later items of each basket that holds the first."""
-    prefixes, starts, last, groups = lists
+    (ranks, mention_starts, mentions), (prefixes, starts, last, groups) = form, lists
     end_mark, size, one = len(groups) - 1, prefixes.shape[1], np.uint64(1)
     seat_of, own = np.zeros(end_mark, np.uint32), np.empty(end_mark, np.uint32)
     granules, path = _scratch(np.int64(0)), _scratch(size * _PROJECTED_WORDS)
@@ -181,14 +168,7 @@ def _list_holders(granule: np.ndarray, holders: np.ndarray) -> np.int64:
 
 @kernel
 def count_on_bit_rows(
-    is_whole: np.ndarray,
-    granules: np.ndarray,
-    slot_of: np.ndarray,
-    bit_rows: np.ndarray,
-    lists: Lists,
-    low: int,
-    high: int,
-    counts: np.ndarray,
+    is_whole: np.ndarray, form: tuple, lists: Lists, low: int, high: int, counts: np.ndarray
 ) -> None:
     """Project by transposing the bit rows of the baskets that hold the first item, 64 at a time.
 
@@ -196,7 +176,7 @@ def count_on_bit_rows(
     Pairs need only the sum of those rows. A first item that `is_whole` has too few candidates to
     repay either.
     """
-    prefixes, starts, last, groups = lists
+    (granules, slot_of, bit_rows), (prefixes, starts, last, groups) = form, lists
     (slots, stride), size, skip = granules.shape, prefixes.shape[1], np.int64(1)
     seat_of, own = np.zeros(len(slot_of), np.uint32), np.empty(len(slot_of), np.uint32)
     holders, tally = np.empty(64 * stride + 16, np.uint32), np.zeros(slots + BAND, np.int64)
@@ -209,10 +189,10 @@ def count_on_bit_rows(
         if is_whole[first]:
             _count_span(flat, stride, stride, slot_of, lists, low, stop, skip - 1, path, counts)
         elif starts[low] < starts[stop]:
-            bands = -(-np.int64(slot_of[first]) // BAND)
+            banded = bit_rows, stride, -(-np.int64(slot_of[first]) // BAND)
             count = _list_holders(granules[slot_of[first]], holders)
             if size == 1:
-                _add_rows(bit_rows, stride, bands, holders, count, tile, tally)
+                _add_rows(banded, holders, count, tile, tally)
                 for pair in range(np.uint64(starts[low]), np.uint64(starts[stop])):
                     counts[pair] += tally[slot_of[np.uint32(last[pair])]]
                 low = stop
@@ -222,7 +202,7 @@ def count_on_bit_rows(
                 words = -(-min(64 * _PROJECTED_WORDS, count - start) // BAND) * LANES
                 for column in range(words):
                     group = start + 64 * column
-                    _project(bit_rows, stride, bands, holders, group, min(64, count - group), tile)
+                    _project(banded, holders, group, min(64, count - group), tile)
                     for at in range(seated):
                         place = np.uint64((at + 1) * words + column)
                         projected[place] = tile[slot_of[own[np.uint64(at)]]]
@@ -234,15 +214,10 @@ def count_on_bit_rows(
 
 @kernel
 def _add_rows(
-    bit_rows: np.ndarray,
-    stride: int,
-    bands: int,
-    holders: np.ndarray,
-    count: int,
-    tile: np.ndarray,
-    tally: np.ndarray,
+    banded: tuple, holders: np.ndarray, count: int, tile: np.ndarray, tally: np.ndarray
 ) -> None:
     """Make `tally[slot]` the number of the holders that have that slot's item."""
+    bit_rows, stride, bands = banded
     tally[: bands * BAND] = 0
     for band in range(bands):
         start, own = band * stride * BAND, tally[band * BAND :]
@@ -258,51 +233,34 @@ def _add_rows(
 
 
 @kernel
-def _project(
-    bit_rows: np.ndarray,
-    stride: int,
-    bands: int,
-    holders: np.ndarray,
-    start: int,
-    baskets: int,
-    tile: np.ndarray,
-) -> None:
+def _project(banded: tuple, holders: np.ndarray, start: int, count: int, tile: np.ndarray) -> None:
     """Make `tile[slot]` the word that says which of up to 64 holders have that slot's item."""
+    bit_rows, stride, bands = banded
     for band in range(bands):
-        for basket in range(baskets):
+        for basket in range(count):
             at = band * stride * BAND + holders[np.uint64(start + basket)] * LANES
             store_and(bit_rows, at, bit_rows, at, tile, band * BAND + basket * LANES, LANES)
-        for word in range(np.uint64(max(baskets, 0) * LANES), np.uint64(BAND)):
+        for word in range(np.uint64(max(count, 0) * LANES), np.uint64(BAND)):
             tile[np.uint64(band * BAND) + word] = 0
-        if baskets > 0:
+        if count > 0:
             transpose(tile, band * BAND)
 
 
-def pairs_in(
-    ranks: np.ndarray, mention_starts: np.ndarray, mentions: np.ndarray, firsts: range, floor: int
-) -> Iterator[np.ndarray]:
+def pairs_in(records: tuple, firsts: range, floor: int) -> Iterator[np.ndarray]:
     """Batches of rows (first rank × width + later rank, count), for pairs that reach `floor`."""
-    tally = np.zeros(len(mention_starts) - 1, np.uint32)
+    tally = np.zeros(len(records[1]) - 1, np.uint32)
     room, low = np.empty((len(tally) + 2**16, 2), np.int64), firsts.start
     while low < firsts.stop:
-        low, used = _tally_pairs(
-            ranks, mention_starts, mentions, low, firsts.stop, floor, tally, room
-        )
+        low, used = _tally_pairs(records, low, firsts.stop, floor, tally, room)
         yield room[:used].copy()
 
 
 @kernel
 def _tally_pairs(
-    ranks: np.ndarray,
-    mention_starts: np.ndarray,
-    mentions: np.ndarray,
-    low: int,
-    high: int,
-    floor: int,
-    tally: np.ndarray,
-    pairs: np.ndarray,
+    records: tuple, low: int, high: int, floor: int, tally: np.ndarray, pairs: np.ndarray
 ) -> tuple[int, int]:
     """List pairs while there is room. Return the next first rank, and how many were listed."""
+    ranks, mention_starts, mentions = records
     end_mark, one, used = len(tally), np.uint64(1), 0
     while low < high and used + end_mark <= len(pairs):
         own, listed = mentions[mention_starts[low] : mention_starts[low + 1]], used

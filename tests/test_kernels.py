@@ -50,6 +50,14 @@ def test_code_that_another_process_left_for_other_types_is_not_run(run, tmp_path
     assert run("print(twice(0.5))") == ["2.5", "1"]
 
 
+def test_an_unknown_numba_keeps_its_own_cache(run, tmp_path):
+    newer = "import numba\nnumba.version_info = numba.version_info._replace(short=(9, 0))\n"
+    (tmp_path / "limits.py").write_text(newer + FILES["limits"])
+    code = "print(twice(0), 'load_overload' in vars(twice._cache))"
+    assert run(code) == ["2", "False", "1"]
+    assert run(code) == ["2", "False", "0"]
+
+
 def test_a_full_disk_does_not_stop_a_kernel(run):
     fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))"
     assert run(f"{fill}; print(twice(0))") == ["2", "1"]
