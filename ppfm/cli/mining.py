@@ -72,7 +72,8 @@ def _mine(
     if out:  # before a long run, not after it
         check_output(out, SUFFIXES, source)
     baskets = ppfm.read_baskets(source, **reading)
-    click.echo(f"Read {baskets.describe()}.", err=True)
+    if baskets.distortion:
+        click.echo(f"These are {baskets.describe()}.", err=True)
     with connect(scheduler) as client:
         return ppfm.mine(baskets, client=client, **_given(options))
 

@@ -1,13 +1,11 @@
-"""The ledger: each claim, what we measured, and the verdict. Also the front page's parts."""
+"""The ledger: each claim, what we measured, and the verdict."""
 
 import json
 import re
-from collections import Counter
 from html import escape
 from pathlib import Path
 from urllib.parse import quote
 
-from ppfm.compendium.data import reductions
 from ppfm.errors import InputError
 
 RUN_FILE = "run.json"
@@ -29,7 +27,7 @@ CAUSES = {
     "data": "Our data may be at fault.",
     "comparison": "The comparison is not the paper's.",
 }
-_REDUCED = ' <span class="reduced">†&nbsp;reduced data</span>'
+REDUCED = ' <span class="reduced">†&nbsp;reduced data</span>'
 
 
 def verdict(passed: list[bool], paper: str) -> str:
@@ -73,22 +71,6 @@ def read_pages(folder: Path) -> list[dict]:
     return runs
 
 
-def claims(runs: list[dict]) -> list[dict]:
-    """Every claim, with the address of its table or figure if it has one, or else its own."""
-    rows = []
-    for run in runs:
-        anchors = {each["label"]: each["anchor"] for each in run["exhibits"]}
-        for row in run["claims"]:
-            anchor = anchors.get(row["source"], row["anchor"])
-            rows.append(row | {"page": run["page"], "url": run["url"] and f"{run['url']}#{anchor}"})
-    return rows
-
-
-def tally(rows: list[dict]) -> str:
-    counts = Counter(row["verdict"] for row in rows)
-    return ", ".join(f"{count} {word}" for word, count in counts.most_common()) or "none was run"
-
-
 def link(url: str, text: str) -> str:
     return f'<a href="{url}">{escape(text)}</a>' if url else escape(text)
 
@@ -105,86 +87,18 @@ def claim_html(row: dict) -> str:
     """A claim as its own page shows it."""
     place = row["source"] if row["paper"] == EXTENSION else f"{row['paper']}, {row['source']}"
     return (
-        f'<div class="claim" id="{row["anchor"]}"><p>{_badge(row)} <b>{escape(place)}.</b> '
+        f'<div class="claim" id="{row["anchor"]}"><p>{badge(row)} <b>{escape(place)}.</b> '
         f"{escape(row['says'])}</p><p><i>Measured:</i> {escape(row['measured'])}<br>"
-        f"<i>Test:</i> {escape(row['test'])}{_cause(row)}</p></div>"
+        f"<i>Test:</i> {escape(row['test'])}{cause_html(row)}</p></div>"
     )
 
 
-def claims_html(rows: list[dict]) -> str:
-    cells = [
-        {
-            "Where": link(row["url"], f"{row['paper']}, {row['source']}"),
-            "Claim": escape(row["says"]),
-            "Verdict": _badge(row),
-            "Measured": escape(row["measured"]) + _cause(row),
-            "Test": escape(row["test"]),
-        }
-        for row in rows
-    ]
-    return _table(cells, "claims")
-
-
-def headlines_html(runs: list[dict], label: str = "") -> str:
-    """The main claims of `runs` with their verdicts, beside the figure that has `label`."""
-    entries = "".join(
-        f"<li>{_badge(row)} {link(row['url'], row['says'])}</li>"
-        for row in claims(runs)
-        if row["main"]
-    )
-    cards = [_card(run, each) for run in runs for each in run["exhibits"] if each["label"] == label]
-    return f'<div class="headlines"><ul>{entries}</ul>{"".join(cards)}</div>'
-
-
-def gallery_html(runs: list[dict]) -> str:
-    cards = [_card(run, exhibit) for run in runs for exhibit in run["exhibits"]]
-    return f'<div class="gallery">{"".join(cards)}</div>'
-
-
-def pages_html(runs: list[dict]) -> str:
-    cells = [
-        {
-            "Page": link(run["url"], run["title"]),
-            "Profile": escape(run["profile"]),
-            "Data": ("real" if run["parameters"].get("data") else "generated or your own")
-            + (_REDUCED if reductions(run["data"]) else ""),
-            "Claims": str(len(run["claims"])),
-            "Time": f"{run['seconds']:,} s" + (", resumed" if run["resumed"] else ""),
-            "Peak memory": f"{run['memory']:,} MiB",
-        }
-        for run in runs
-    ]
-    return _table(cells, "pages")
-
-
-def _card(run: dict, exhibit: dict) -> str:
-    """A figure or table in small, which leads to its place."""
-    svg = run["folder"] / run["page"] / f"{exhibit['anchor']}.svg"
-    picture = image(svg.read_text("utf-8"), exhibit["caption"]) if svg.exists() else ""
-    url = run["url"] and f"{run['url']}#{exhibit['anchor']}"
-    opening = re.split(r"(?<=\.) (?=[A-Z])", exhibit["caption"])[0]
-    caption = f"<figcaption><b>{link(url, exhibit['label'])}.</b> {escape(opening)}</figcaption>"
-    return f"<figure>{picture}{caption}</figure>"
-
-
-def _badge(row: dict) -> str:
+def badge(row: dict) -> str:
     word = row["verdict"]
     is_mixed = word != NO_VERDICT and 0 < row["passed"] < row["checks"]
     text = f"{word}: {row['passed']} of {row['checks']} checks pass" if is_mixed else word
-    return f'<b class="verdict {VERDICTS[word]}">{text}</b>{_REDUCED if row["reduced"] else ""}'
+    return f'<b class="verdict {VERDICTS[word]}">{text}</b>{REDUCED if row["reduced"] else ""}'
 
 
-def _cause(row: dict) -> str:
+def cause_html(row: dict) -> str:
     return f"<br><i>Why:</i> {escape(row['cause'])}" if row["cause"] else ""
-
-
-def _table(rows: list[dict[str, str]], kind: str) -> str:
-    """On a phone the rows stack, and each cell shows its `data-label`."""
-    if not rows:
-        return "<p>There are none.</p>"
-    head = "".join(f"<th>{name}</th>" for name in rows[0])
-    cells = [[f'<td data-label="{name}">{cell}</td>' for name, cell in row.items()] for row in rows]
-    body = "".join(f"<tr>{''.join(row)}</tr>" for row in cells)
-    return (
-        f'<table class="ledger {kind}"><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>'
-    )

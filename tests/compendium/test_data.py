@@ -8,8 +8,9 @@ from toy import ROOT
 import ppfm
 from ppfm.cli import main
 from ppfm.compendium import data as datasets
-from ppfm.compendium import ledger, notebook
+from ppfm.compendium import notebook
 from ppfm.compendium.data import DELICIOUS, LASTFM, lay_out
+from ppfm_studies import summaries
 
 PHOTO = (
     '<photo date_taken="2012-05-0{0} 10:00:00" id="90{0}" latitude="{1}" longitude="{1}" '
@@ -97,8 +98,8 @@ def test_only_a_verdict_on_our_reduced_copy_is_marked(monkeypatch, is_ours, chec
     notebook.claim("s", "s", measured="m", test="t", checks=checks, uses=["flickr"])
     assert not shown.pop()["reduced"]
     notebook.claim(paper="P", source="s", says="s", measured="m", test="t", checks=checks)
-    table = ledger.claims_html(
-        ledger.claims([{"page": "p", "url": "", "exhibits": [], "claims": shown}])
+    table = summaries.claims_html(
+        summaries.claims([{"page": "p", "url": "", "exhibits": [], "claims": shown}])
     )
     assert ("†" in table) == (is_ours and bool(checks))
 

@@ -12,6 +12,7 @@ from ppfm.compendium import data as datasets
 from ppfm.compendium import execution, ledger, provenance
 from ppfm.compendium.execution import NotebookError, execute, records
 from ppfm.compendium.runner import copy_notebooks, private_report, reproduce
+from ppfm_studies import summaries
 
 ROOT = provenance.project_root()
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
@@ -231,5 +232,5 @@ cp.claim("Fig 1", "s", measured="m", test="t", checks=[True])
     assert "--data is not used by 01_toy" in capsys.readouterr().err
 
     (project / "out/01_toy.html").unlink()  # as in an installed package, which has no pages
-    (claim,) = ledger.claims(ledger.read_pages(project / "out"))
+    (claim,) = summaries.claims(ledger.read_pages(project / "out"))
     assert (claim["verdict"], claim["url"]) == (ledger.NO_VERDICT, "")
