@@ -39,12 +39,13 @@ _SECRET = "Keep such exact numbers out of the release."
 _FOR_PEOPLE, _FOR_SURVEY = 0.02, 0.01
 _FOR_SELECTION = 0.08, 0.35  # in each of two rounds, at most
 # Shares of what is left when a size of itemset begins.
-_FOR_ITEMS, _FOR_FIRST_ROUND, _FOR_ONE_SIZE = 0.16, 0.275, (0.4, 0.9)
+_FOR_ITEMS, _FOR_FIRST_ROUND, _FOR_ONE_SIZE = 0.16, 0.33, (0.45, 0.9)
 _FOR_HISTOGRAM = 0.1  # of each round
 _NEAR = 0.65  # a count of this share of the threshold may yet turn out to be frequent
-_IN_DOUBT, _SLACK = 1.5, 0.5  # standard errors from the threshold: to ask again, and to extend
-_UNEVEN = 0.3  # how much itemsets differ in mean weight, relative to how much their holders do
-_BIAS_COST = 1.7  # bias does more harm than noise of its size, since asking again repeats it
+_IN_DOUBT = 1.4  # a candidate within so many standard errors of the threshold is asked about again
+_UNEVEN = 0.25  # how much itemsets differ in mean weight, relative to how much their holders do
+_BIAS_COST = 2.3  # bias does more harm than noise of its size, since asking again repeats it
+_INHERITED, _BIASED = 3, 0.5  # weights in the variance, so that intervals cover about 95%
 _REFUSED, _ADVISED = 12, 30  # thresholds, in units of the noise that the whole budget would buy
 
 
@@ -144,6 +145,11 @@ def _hand_over(
     """The name of each item code, and the curator of the baskets in those codes."""
     if baskets.distortion:
         raise InputError("These baskets are distorted. Publish from the plain ones, or use mine.")
+    if baskets.origin.renamed:
+        raise InputError(
+            "These items were renamed from the data itself, which no guarantee covers. Read the "
+            "file without label= (--label), and put in public names afterwards."
+        )
     bought = [_public_name(item) for item in baskets.items]
     names = sorted(set(bought), key=repr) if items is None else listed(items)
     # An item's code depends on its own label, and never on which spelling is the commonest.
@@ -229,7 +235,7 @@ class _Holdings:
         model, seen, precisions = curves, histogram, 1 / (noise**2 + (0.2 * histogram) ** 2)
         if total is not None:  # the sum of the itemsets' counts, as an earlier round estimated it
             model, seen = np.column_stack([model, curves @ self.held]), np.append(seen, total)
-            precisions = np.append(precisions, 1 / (0.3 * total + 1) ** 2)
+            precisions = np.append(precisions, 1 / (0.2 * total + 1) ** 2)
         heights = np.maximum(model @ (precisions * seen) / (model**2 @ precisions), 1)[:, None]
         misfits = (heights * model - seen) ** 2 @ precisions
         self.chances = np.exp((misfits.min() - misfits) / 2)
@@ -342,14 +348,13 @@ class _PrivateCounter(Counter):
         """Draw the counts toward what their subsets predict. The summaries are confidences."""
         prior = (self.total, None) if subsets.shape[1] == 1 else _predict(subsets, below)
         counts, variances = shrink_counts(evidence.counts, evidence.variances, *prior)
-        counts = np.maximum(counts, 1e-3)
+        counts, variances = np.maximum(counts, 1e-3), np.maximum(variances, 1e-6)
         # The more that a count rests on its subsets, the more of their error it inherits.
         leaning = np.maximum(1 - variances / evidence.variances, 0)
         inherited = leaning**2 * (below.variances / below.counts**2)[subsets].mean(axis=1)
-        variances = variances + (inherited + evidence.biases**2) * counts**2 + 1e-6
+        variances = variances + (_INHERITED * inherited + _BIASED * evidence.biases**2) * counts**2
         confidences = counts[:, None] / below.counts[subsets]
-        slack = _SLACK * np.sqrt(variances)
-        return Estimates(counts, variances, summaries=confidences, slack=slack)
+        return Estimates(counts, variances, summaries=confidences, slack=np.sqrt(variances))
 
     def _part_of_budget(self, level: Level, estimates: Estimates) -> float:
         """The share of what is left that this size deserves: less, if the next looks large."""
@@ -377,6 +382,6 @@ def _predict(subsets: np.ndarray, below: Estimates) -> tuple[np.ndarray, np.ndar
     ]
     rarest = np.take_along_axis(subsets, lacking, 1)[:, 0]
     counts = below.counts[rarest]
-    return counts + np.sqrt(below.variances[rarest]), counts * confidences.max(axis=1).clip(
+    return counts + 2 * np.sqrt(below.variances[rarest]), counts * confidences.max(axis=1).clip(
         max=0.99
     )

@@ -70,6 +70,7 @@ def save(
         "distortion": origin.distortion and asdict(origin.distortion),
         "seeded": origin.seeded,
         "floor": origin.floor,
+        "renamed": origin.renamed,
     }
     customers = None if origin.distortion else origin.customers  # no release says who bought what
     if customers is not None:
@@ -185,7 +186,8 @@ class Store:
         items, floor = _tuples(fields["items"]), fields.get("floor", 0)
         _expect(isinstance(floor, int) and floor >= 0, "its floor is impossible")
         self.baskets, self.block_size, self.items = baskets, block_size, items
-        self.origin = Origin(distortion, fields["seeded"], floor=floor)
+        renamed = fields.get("renamed", False)
+        self.origin = Origin(distortion, fields["seeded"], floor=floor, renamed=renamed)
 
     def _is_consistent(self, number: int, block: Block) -> bool:
         """Kernels do not check their indexes, so a block from another writer must be exact."""

@@ -23,6 +23,9 @@ CHECKSUMS = {
     "baskets/T10I4D100K.dat": "464d7b87aa7fdc0dc432ddad0493515569b2968b0f229ce39399c454a8c62e0c",
     "baskets/groceries.csv": "ff1be892fd6b9b57d1a7bc50de067798963dda607619645988b21789bf23ae3b",
     "baskets/bms1.txt": "2f71b48db618d7a78182d6db8bfcf706a10c46c7f5cf0202f6e0303a2a65dd14",
+    "baskets/online_retail.csv.gz": (
+        "98d00fe61566d867c4aa8c4b7fc718eb6a3d0c04983175809b8cbcd215c2d2e8"
+    ),
     "tagging/delicious.csv.gz": "a335a33bf94f7e85bd30f4163dc978b29b7b1ed734ca8da75b303b1fd45a5694",
     "tagging/delicious-friends.csv": (
         "f25727758546a208dcb271031c6fd5487bd3e5eae9217dcb2881bd314649d586"

@@ -34,8 +34,7 @@ def test_it_finds_the_frequent_itemsets_with_honest_intervals(quest):
 
 
 def test_with_little_noise_it_agrees_with_exact_mining_by_customer(quest):
-    baskets = owned(quest, np.arange(len(quest)) // 3 - 100 * (np.arange(len(quest)) < 300))
-    baskets.origin = replace(baskets.origin, customers=baskets.origin.customers.clip(min=-1))
+    baskets = owned(quest, (np.arange(len(quest)) // 3 - 100).clip(min=-1))
     true = ppfm.mine(baskets, 0.04, per="customer")
     found = ppfm.publish(baskets, 0.04, epsilon=100, seed=0)
     assert found.guarantee.unit == found.unit == "customer"
@@ -189,6 +188,14 @@ def test_baskets_without_a_customer_are_left_out_and_counted(caplog):
     assert "999 baskets" in caplog.text
     with pytest.raises(ppfm.InputError, match="too few customers"):
         ppfm.publish(owned(SHOP, [-1] * len(SHOP)), 0.15, seed=0)
+
+
+def test_names_that_the_data_chose_are_refused_also_from_a_store(tmp_path):
+    baskets = ppfm.Baskets(SHOP)
+    baskets.origin = replace(baskets.origin, renamed=True)
+    baskets.save(tmp_path / "x.ppfm")
+    with pytest.raises(ppfm.InputError, match="renamed"):
+        ppfm.publish(ppfm.read_baskets(tmp_path / "x.ppfm"), 0.2)
 
 
 @pytest.mark.parametrize(
