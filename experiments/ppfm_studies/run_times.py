@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from hashlib import sha256
-from typing import Any
+from typing import Any, cast
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -26,6 +26,7 @@ def measure(baskets: ppfm.Baskets, support: float, counter: type[Counter]) -> di
         found = ppfm.mine(baskets, support, algorithm=name, estimator="unbiased", threads=1)
     finally:
         del COUNTERS[name]
+    assert found.effort
     answer = sorted((sorted(map(str, items)), share) for items, share in found.supports().items())
     return {
         "seconds": found.effort.seconds,
@@ -68,8 +69,7 @@ def measure_scaled(
             slow.count(candidates)
         return time.perf_counter() - started
 
-    rows = baskets.source
-    assert isinstance(rows, Rows)
+    rows = cast(Rows, baskets.source)
     rest = measure(baskets, support, Recorder)["seconds"] - sum(counting)
     fixed = replay(1)
     growing = max(replay(sample) - fixed, 0) * len(baskets) / sample

@@ -36,14 +36,10 @@ class Distortion:
     def __post_init__(self) -> None:
         for name in ("p", "q"):
             object.__setattr__(self, name, share(getattr(self, name), name))
-        if self.p + self.q <= 1 + 1e-9:
+        if not 1 + 1e-9 < self.p + self.q <= 2 - 1e-6:
             raise InputError(
-                f"With p = {self.p:g} and q = {self.q:g} nothing can be recovered: "
-                "p + q must exceed 1. Try p = 0.5 and q = 0.97."
-            )
-        if self.p + self.q > 2 - 1e-6:
-            raise InputError(
-                "With p and q at or next to 1, nothing is hidden. Try p = 0.5 and q = 0.97."
+                f"p + q is {self.p + self.q:g}. At 1 or less nothing can be recovered, and at 2 "
+                "nothing is hidden. Try p = 0.5 and q = 0.97."
             )
 
     @classmethod
@@ -111,25 +107,24 @@ def naming_epsilon(floor: int) -> float:
     return _SCALES_TO_FLOOR / (floor - 1) if floor > 1 else math.inf
 
 
-def chance_of_naming(buyers: np.ndarray, floor: int) -> np.ndarray:
-    """The chance that a number of buyers plus Laplace noise reaches the floor.
-
-    >>> chance_of_naming(np.array([0, 10, 15, 20]), 15).round(3).tolist()
-    [0.0, 0.003, 0.5, 0.997]
-    """
+def is_named(buyers: np.ndarray, floor: int, draw: RandomWords) -> np.ndarray:
+    """Whether each item's buyers plus Laplace noise reach the floor. One with none never does."""
     tail = np.exp(-naming_epsilon(floor) * np.abs(buyers - floor)) / 2
-    return np.where(buyers < floor, tail * (buyers > 0), 1 - tail)
+    return uniform(draw, len(buyers)) < np.where(buyers < floor, tail * (buyers > 0), 1 - tail)
 
 
-def split_epsilon(item_epsilon: float, baskets: int) -> tuple[Distortion, int]:
-    """A distortion and a floor that cost `item_epsilon` together.
+def choose_noise(baskets: int, is_public: bool, **settings: float | None) -> tuple[Distortion, int]:
+    """The distortion, and a floor unless the catalogue is public. `item_epsilon` covers both.
 
     A higher floor costs less, so it is put at two standard errors, under which the noise hides a
     count anyway. It is raised where it would take more than half of ε.
     """
-    hidden = 2 * baskets * Distortion.choose(item_epsilon=item_epsilon).standard_error(baskets)
-    floor = math.ceil(max(FLOOR, hidden, 1 + _SCALES_TO_FLOOR / (item_epsilon / 2)))
-    return Distortion.choose(item_epsilon=item_epsilon - naming_epsilon(floor)), floor
+    distortion, total = Distortion.choose(**settings), settings.get("item_epsilon")
+    if is_public or total is None:
+        return distortion, 0 if is_public else FLOOR
+    hidden = 2 * baskets * distortion.standard_error(baskets)
+    floor = math.ceil(max(FLOOR, hidden, 1 + _SCALES_TO_FLOOR / (total / 2)))
+    return Distortion.choose(item_epsilon=total - naming_epsilon(floor)), floor
 
 
 def random_words(seed: int | None, *stream: int) -> RandomWords:

@@ -34,11 +34,9 @@ def mask_privacy(supports: ArrayLike, *, p: float, q: float, weight: float = 0.9
 
 def _reconstruction(share: np.ndarray, stays: float, other_stays: float) -> np.ndarray:
     """The chance of guessing back a value that a `share` of the entries have."""
-    chance = np.zeros_like(share)
-    for own, other in [(stays, 1 - other_stays), (1 - stays, other_stays)]:
-        shown = share * own + (1 - share) * other
-        chance += np.divide(share * own**2, shown, out=np.zeros_like(share), where=shown > 0)
-    return chance
+    own, other = np.array([[stays], [1 - stays]]), np.array([[1 - other_stays], [other_stays]])
+    shown = share * own + (1 - share) * other  # a row for shown as itself, and one for flipped
+    return (share * own**2 / np.maximum(shown, 1e-300)).sum(axis=0)
 
 
 def found_again(

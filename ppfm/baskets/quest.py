@@ -71,17 +71,6 @@ def _cumulative_weights(random: np.random.Generator, count: int) -> np.ndarray:
 
 
 @kernel
-def _draw(random: np.random.Generator, cumulative: np.ndarray) -> int:
-    uniform = random.random()
-    low, size = 0, len(cumulative)
-    while size > 1:
-        half = size // 2
-        low += half * (cumulative[low + half - 1] <= uniform)
-        size -= half
-    return low
-
-
-@kernel
 def _shuffle_front(random: np.random.Generator, items: np.ndarray, count: int) -> None:
     """Move `count` of the items, chosen at random, to the front."""
     for at in range(count):
@@ -104,9 +93,9 @@ def _fill_patterns(
         shared = min(inherited[pattern], len(before), len(own))
         _shuffle_front(random, before, shared)
         for at in range(len(own)):
-            item = before[at] if at < shared else _draw(random, item_weights)
+            item = before[at] if at < shared else np.searchsorted(item_weights, random.random())
             while seen_in[item] == pattern:
-                item = _draw(random, item_weights)
+                item = np.searchsorted(item_weights, random.random())
             own[at] = item
             seen_in[item] = pattern
 
@@ -124,7 +113,7 @@ def _fill_baskets(
     codes: np.ndarray,
 ) -> None:
     end = 0
-    pattern = _draw(random, weights)
+    pattern = np.searchsorted(weights, random.random())
     for basket, aim in enumerate(aims):
         size = idle = 0
         while size < aim and idle < 100:  # a small pool may not hold enough items for the aim
@@ -143,6 +132,6 @@ def _fill_baskets(
                     codes[end + size] = item
                     size += 1
                     idle = 0
-            pattern = _draw(random, weights)
+            pattern = np.searchsorted(weights, random.random())
         end += size
         starts[basket + 1] = end

@@ -11,16 +11,7 @@ from typing import Any
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import (
-    FLOOR,
-    Distortion,
-    RandomWords,
-    chance_of_naming,
-    random_words,
-    randomise,
-    split_epsilon,
-    uniform,
-)
+from ppfm.baskets.distortion import choose_noise, is_named, random_words, randomise
 from ppfm.baskets.granules import Block, Granules, Source, starts_of, words_for
 from ppfm.baskets.reading.spool import canonical, catalogue_of
 from ppfm.baskets.responses import Form, finder, listed
@@ -28,7 +19,6 @@ from ppfm.baskets.rows import Rows, block_rows
 from ppfm.baskets.store import progress, save
 from ppfm.errors import InputError
 from ppfm.files import StrPath, atomic, check_output
-from ppfm.kernels import kernel
 
 SUFFIXES = (".ppfm", ".txt", ".csv")  # a store, or a response a line
 MAX_BYTES_IN_MEMORY = 8 * 2**30  # noise touches every cell of baskets × catalogue, at one bit each
@@ -56,7 +46,8 @@ def distort(
     The noise comes from a cryptographic generator. A `seed` is for experiments only: whoever
     guesses it can replay the noise, so the result is marked as not private.
     """
-    release = _Release(Baskets(baskets), _MAX_BYTES_A_BLOCK, p, q, item_epsilon, items, seed)
+    noise = {"p": p, "q": q, "item_epsilon": item_epsilon}
+    release = _Release(Baskets(baskets), _MAX_BYTES_A_BLOCK, items, seed, **noise)
     release.refuse_past(MAX_BYTES_IN_MEMORY, "the limit in memory (`ppfm distort` has none)")
     return release.over(list(release.blocks()))
 
@@ -81,24 +72,19 @@ class _Release:
     """A release whose items are chosen, and whose blocks are made on demand."""
 
     def __init__(
-        self,
-        baskets: Baskets,
-        block_bytes: int,
-        p: float | None = None,
-        q: float | None = None,
-        item_epsilon: float | None = None,
-        items: Iterable[Hashable] | None = None,
-        seed: int | None = None,
+        self, baskets: Baskets, block_bytes: int, items: Any = None, seed: Any = None, **noise: Any
     ) -> None:
         if baskets.distortion:
             raise InputError("These baskets are already distorted. Distort the plain ones.")
+        if baskets.origin.renamed and seed is None:
+            raise InputError(
+                "The names that label= (--label) chose come from the data, and no guarantee would "
+                "cover them. Read the baskets without it."
+            )
         self.plain, self.counts, self.seed = baskets.source, baskets.counts(), seed
-        self.distortion, floor = Distortion.choose(p=p, q=q, item_epsilon=item_epsilon), 0
+        self.distortion, floor = choose_noise(len(baskets), items is not None, **noise)
         if items is None:
-            floor = FLOOR
-            if item_epsilon is not None:
-                self.distortion, floor = split_epsilon(item_epsilon, len(baskets))
-            items = _safe_names(baskets, self.counts, floor, random_words(seed, _CATALOGUE))
+            items = _safe_names(baskets, self.counts, floor, seed)
         self.items = catalogue_of(listed(items))[0]  # sorted, as any other order could tell tales
         self.places = np.fromiter(map(finder(self.items), baskets.items), np.int32)
         self.origin = replace(
@@ -115,12 +101,10 @@ class _Release:
 
     def _report_withheld(self, baskets: Baskets, floor: int) -> int:
         bought, withheld = map(np.count_nonzero, (self.counts, self.counts[self.places < 0]))
-        if not self.items:
-            raise InputError("The catalogue is empty. List the items that the release should name.")
-        if bought and withheld == bought:
+        if not self.items or 0 < bought == withheld:
             raise InputError(
-                f"The catalogue lacks {baskets.items[self.counts.argmax()]!r} and every other item "
-                f"bought. It starts with {self.items[0]!r}. Spell the items as the baskets do."
+                f"The catalogue is empty, or lacks every item bought. It has {self.items[:3]}, "
+                f"and the baskets have {baskets.items[:3]}. Spell the items as the baskets do."
             )
         if withheld:
             why = f"they had fewer than about {floor} buyers" if floor else "items= lacks them"
@@ -138,8 +122,7 @@ class _Release:
                 "in one basket, not a whole basket or a customer. For those, use publish."
             )
         width = len(self.items)
-        parts = shuffled(self.plain, self.block_size, random_words(self.seed, _ORDER))
-        for number, part in enumerate(parts):
+        for number, part in enumerate(shuffled(self.plain, self.block_size, self.seed)):
             rows = Rows.recoded(part.starts, part.codes, self.places, width)
             granules = rows.granules(0, np.arange(width))
             randomise(granules, self.distortion, self.seed, _BITS, number)
@@ -174,14 +157,14 @@ class _Release:
             )
 
 
-def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, draw: RandomWords) -> list:
+def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, seed: int | None) -> list:
     """The items with enough buyers. One purchase can tip which spelling a reader keeps."""
     buyers = counts
     if baskets.origin.customers is not None:
         from ppfm.baskets.counters.customers import CustomerCounter  # scipy is slow to import
 
         buyers = CustomerCounter(baskets.source, baskets.origin.customers).count_items()
-    passed = np.flatnonzero(uniform(draw, len(buyers)) < chance_of_naming(buyers, floor))
+    passed = np.flatnonzero(is_named(buyers, floor, random_words(seed, _CATALOGUE)))
     if not len(passed):
         raise InputError(
             f"No item has enough buyers (about {floor}) to be named safely. Give the public "
@@ -193,8 +176,9 @@ def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, draw: RandomWo
     return names
 
 
-def shuffled(source: Source, size: int, draw: RandomWords) -> Iterator[Rows]:
+def shuffled(source: Source, size: int, seed: int | None) -> Iterator[Rows]:
     """The baskets in random order, `size` at a time. Those on disk are shuffled in long runs."""
+    draw = random_words(seed, _ORDER)
     runs = max(len(source.blocks) // _BLOCKS_A_SHUFFLE, 1) if source.on_disk else 1
     for run in np.array_split(np.array(source.blocks), runs):
         part = source.portion(range(run[0], run[-1] + 1))
@@ -207,21 +191,12 @@ def shuffled(source: Source, size: int, draw: RandomWords) -> Iterator[Rows]:
 
 def take(rows: Rows, chosen: np.ndarray) -> Rows:
     """The baskets at the places `chosen`."""
-    firsts = rows.starts[chosen]
-    starts = starts_of(rows.starts[chosen + 1] - firsts)
-    codes = np.empty(starts[-1], np.int32)
-    _gather(rows.codes, firsts, starts, codes)
-    return Rows(starts, codes, rows.width)
+    lengths = rows.starts[chosen + 1] - rows.starts[chosen]
+    starts = starts_of(lengths)
+    places = np.repeat(rows.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
+    return Rows(starts, rows.codes[places], rows.width)
 
 
 def joined(parts: list[Rows]) -> Rows:
     starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
     return Rows(starts, np.concatenate([part.codes for part in parts]), parts[0].width)
-
-
-@kernel
-def _gather(codes: np.ndarray, firsts: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(firsts)):
-        source, target = np.uint64(firsts[row]), np.uint64(starts[row])
-        for at in range(np.uint64(starts[row + 1] - starts[row])):
-            out[target + at] = codes[source + at]

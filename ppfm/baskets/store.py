@@ -20,7 +20,7 @@ from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.granules import Block, Granules, Source, words_for
 from ppfm.baskets.origin import Origin
 from ppfm.errors import InputError
-from ppfm.files import StrPath, atomic, refuse_overwriting
+from ppfm.files import StrPath, atomic, check_output
 
 FORMAT_VERSION = 2
 MAGIC = b"ARROW1"
@@ -44,11 +44,6 @@ def is_store(path: Path) -> bool:
     return False
 
 
-def check_name(path: StrPath) -> None:
-    if Path(path).suffix.lower() != ".ppfm":
-        raise InputError(f"{path} must end in .ppfm, the format that keeps baskets' distortion.")
-
-
 def load(file: Path, distortion: Distortion | None = None) -> tuple[tuple, Source, Origin]:
     """The catalogue, baskets and origin of a .ppfm file. The baskets stay on disk."""
     store = Store(file)
@@ -61,8 +56,7 @@ def save(
     path: StrPath, items: tuple, source: Source, origin: Origin, blocks: Iterable[Block]
 ) -> None:
     """Write blocks of the shape of `source` as they come, so that only one need be in memory."""
-    check_name(path)
-    refuse_overwriting(path, origin.file)
+    check_output(path, [".ppfm"], origin.file)
     fields: dict[str, Any] = {
         "baskets": source.length,
         "block_size": source.block_size,

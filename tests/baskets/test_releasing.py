@@ -17,7 +17,7 @@ import ppfm
 from ppfm.baskets import granules, reconstruction
 from ppfm.baskets import releasing as distort
 from ppfm.baskets.accuracy import errors
-from ppfm.baskets.distortion import ItemGuarantee, chance_of_naming, random_words, split_epsilon
+from ppfm.baskets.distortion import ItemGuarantee, choose_noise, is_named
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.privacy import mask_privacy
 from ppfm_studies import published
@@ -143,13 +143,22 @@ def test_neighbouring_data_sets_name_an_item_as_the_stated_epsilon_allows(settin
     assert math.log(more / fewer) == pytest.approx(left, abs=4 * math.sqrt(1 / fewer + 1 / more))
 
 
+def chances_of_naming(buyers, floor):
+    """Exactly, by a binary search for the highest random word at which each item is named."""
+    highest = np.zeros(len(buyers), np.uint64)
+    for bit in range(63, 10, -1):
+        tried = highest | np.uint64(2**bit)
+        highest = np.where(is_named(buyers, floor, lambda _, words=tried: words), tried, highest)
+    return highest / 2**64
+
+
 @given(st.floats(0.01, 14), st.integers(1, 10**5))
 def test_item_epsilon_is_the_exact_worst_loss_over_catalogue_and_bit(epsilon, baskets):
-    noise, floor = split_epsilon(epsilon, baskets)
+    noise, floor = choose_noise(baskets, False, item_epsilon=epsilon)
     stated = ItemGuarantee.of(noise, floor)
     assert stated.epsilon == pytest.approx(epsilon)
     assert noise.epsilon >= epsilon / 2 - 1e-9
-    chance = chance_of_naming(np.arange(2 * floor), floor)
+    chance = chances_of_naming(np.arange(2 * floor), floor)
     # By buyers, the chances that the item is withheld, shown in one basket, and not shown in it.
     without = np.array([1 - chance, chance * (1 - noise.q), chance * noise.q])[:, :-1]
     having = np.array([1 - chance, chance * noise.p, chance * (1 - noise.p)])[:, 1:]
@@ -192,6 +201,12 @@ def test_the_floor_counts_customers_and_no_release_holds_them(tmp_path, monkeypa
     distort.distort_to_file(known, path := tmp_path / "x.ppfm", **PAPER)
     for release in (noisy, pickle.loads(pickle.dumps(noisy)), ppfm.read_baskets(path)):
         assert (release.items, release.origin.customers) == (("tea",), None)
+
+
+def test_names_that_the_data_chose_are_refused():
+    frame = pd.DataFrame({"basket": range(99), "item": "A1", "name": "tea"})
+    with pytest.raises(ppfm.InputError, match="label="):
+        ppfm.distort(ppfm.read_baskets(frame, basket="basket", item="item", label="name"), **PAPER)
 
 
 def test_the_purchase_that_tips_a_spelling_does_not_show(tmp_path):
@@ -255,9 +270,7 @@ def test_streamed_rows_are_shuffled_in_runs_and_the_last_is_not_left_alone(
 
 def test_every_order_is_as_likely():
     source = ppfm.Baskets([[0], [1], [2]]).source
-    orders = Counter(
-        tuple(next(distort.shuffled(source, 64, random_words(None))).codes) for _ in range(1200)
-    )
+    orders = Counter(tuple(next(distort.shuffled(source, 64, None)).codes) for _ in range(1200))
     assert len(orders) == 6
     assert stats.chisquare(list(orders.values())).pvalue > 1e-8
 
@@ -313,7 +326,7 @@ def test_item_epsilon():
         ({"item_epsilon": 0}, "nothing can be recovered"),
         ({"item_epsilon": math.inf}, "nothing is hidden"),
         ({"item_epsilon": 1, "seed": -1}, "whole number"),
-        ({"item_epsilon": 1, "items": [2]}, "lacks 1"),
+        ({"item_epsilon": 1, "items": [2]}, "lacks every item"),
         ({"item_epsilon": 1, "items": []}, "catalogue is empty"),
         ({"item_epsilon": 1, "seed": 0}, "No item has enough buyers"),
     ],

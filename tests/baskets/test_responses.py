@@ -47,13 +47,9 @@ def test_a_response_tells_nothing_of_the_order_or_spelling_that_went_in():
     assert respond([1], range(3)) == respond(["1"], ["2", "1", "0"])
 
 
-def test_padding_and_a_quantity_of_nought_are_no_items():
+def test_padding_is_no_item():
     nan = float("nan")
     assert respond(["tea", None, nan], [*SHOP, nan, None]) == respond(["tea"])
-    assert respond({"tea": 2, "jam": 0, "whole milk": nan}) == respond(["tea"])
-    assert respond({"tea": "1", "jam": "0", "whole milk": "No"}) == respond(["tea"])
-    with pytest.raises(ppfm.InputError, match="'perhaps' of 'tea'"):
-        respond({"tea": "perhaps"})
 
 
 @pytest.mark.parametrize("layout", [None, "fimi", "ragged"])
@@ -86,14 +82,23 @@ def test_a_column_of_responses_is_baskets():
         ("tea,jam", "Line 2 .* plain basket"),
         (respond(SHOP)[:-4], "Line 2 .* cut"),
         (respond(SHOP)[:-4] + respond([]), "Line 2 .* cut"),
-        (respond([]).replace("ppfm1", "ppfm2"), "Line 2 .* Upgrade"),
-        (respond([]).replace("p=1.0", "p=7"), "Line 2 .* damaged"),
+        (respond([]).replace("ppfm1", "ppfm2"), "Line 2 .* different settings"),
+        (respond([]).replace("p=1.0", "p=7"), "Line 2 .* different settings"),
         (respond([]).replace("[]", "[salt]"), "outside their catalogue"),
     ],
 )
 def test_a_line_that_does_not_belong_is_refused(read, line, message):
     with pytest.raises(ppfm.InputError, match=message):
         read(f"{respond(SHOP)}\n{line}\n")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [("ppfm1", "ppfm2", "upgrade"), ("p=1.0", "p=1.0.0", "damaged"), ("p=1.0", "p=7", "p is 7")],
+)
+def test_settings_that_cannot_be_read_are_refused(read, old, new, message):
+    with pytest.raises(ppfm.InputError, match=message):
+        read(respond(SHOP).replace(old, new))
 
 
 def test_responses_are_not_read_as_plain_or_under_another_distortion(read):
@@ -109,6 +114,7 @@ def test_responses_are_not_read_as_plain_or_under_another_distortion(read):
     ("basket", "items", "message"),
     [
         ("tea", SHOP, "the basket as a list"),
+        ({"tea": 0}, SHOP, "the basket as a list"),
         (["salt"], SHOP, "lacks 'salt'"),
         ([], [], "is empty"),
         ([], [1, "1"], "read the same"),
