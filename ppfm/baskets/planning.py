@@ -1,31 +1,156 @@
 """Choosing p and q: what each setting gives in privacy, and costs in error."""
 
 import math
-from collections.abc import Sequence
-from numbers import Real
+import textwrap
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from html import escape
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtr
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.planner import samples
-from ppfm.baskets.planner.forecast import Forecast
-from ppfm.baskets.planner.plans import LONG, Plan
+from ppfm.baskets.distortion import FLOOR, Distortion
+from ppfm.baskets.granules import starts_of
+from ppfm.baskets.mining import mine
+from ppfm.baskets.origin import Origin
 from ppfm.baskets.privacy import found_again, mask_privacy
-from ppfm.baskets.releasing import take
-from ppfm.baskets.rows import Rows
+from ppfm.baskets.releasing import distort, joined, take
+from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError, Seed, random_source, share, whole_number
+from ppfm.files import StrPath, atomic, check_output
+from ppfm.style import COLOURS, STYLE
 
 Numbers = float | Sequence[float] | None
 
-MAX_ITEMS = 1_000_000
-_EPSILONS = (1, 1.5, 2, 3, 4, 6)
-_QS = (0.97, 0.99, 0.998)  # at p = 0.5; the first is the BEMASK paper's
+MAX_ITEMS, MAX_BASKETS = 1_000_000, 10**12
+PICTURES = (".png", ".svg", ".pdf")
 _CROWD = 100_000  # baskets in the sample, unless the threshold needs more
-_COUNT_AT_THRESHOLD, _LARGEST_SAMPLE = 200, 1_000_000
-_TARGETS = 600
+_TARGETS, _LONG = 600, 10  # baskets that are sought again; the items in a long one
+_ENOUGH_MISTAKES, _MOST_TRIALS = 300, 8
+_SHOWN = {  # column: its heading, its format, and what stands for a missing value
+    "p": ("p", "{:.4g}", ""),
+    "q": ("q", "{:.4g}", ""),
+    "item_epsilon": ("item ε", "{:.2f}", ""),
+    "mask_privacy": ("MASK privacy", "{:.0%}", ""),
+    "found_again": ("found again", "{:.0%}", ""),
+    "found_again_long": (f"if {_LONG}+ items", "{:.0%}", "–"),
+    "lowest_support": ("lowest support", "{:.2g}", ""),
+    "error": ("error", "{:.0%}", "refused"),
+    "baskets_needed": ("baskets needed", "{:,.0f}", "over 10¹²"),
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Plan:
+    """What each setting gives and costs."""
+
+    _table: pd.DataFrame
+    baskets: int
+    crowd: int  # the rows among which a known basket was sought
+    min_support: float
+    max_error: float
+    itemsets: int
+    is_made_up: bool
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """A row for each setting, the most private first. Chances and errors are shares."""
+        return self._table.copy()
+
+    @property
+    def title(self) -> str:
+        like = "of made-up, typical data" if self.is_made_up else "like yours"
+        return (
+            f"{self.baskets:,} baskets {like}, at a minimum support of {self.min_support:g}: "
+            f"about {self.itemsets:,} frequent itemsets."
+        )
+
+    @property
+    def notes(self) -> list[str]:
+        """How to read the table, and what distortion does not promise."""
+        crowd = f"among {self.crowd:,} rows"
+        crowd += "; among all of yours it is lower" if self.crowd < self.baskets else ""
+        notes = [
+            "Error is the itemsets that mining will miss or wrongly report, as a share of the true "
+            f"ones. Baskets needed is how many bring it down to {100 * self.max_error:g}%. Mining "
+            "refuses a threshold below the lowest support, where noise alone would reach it.",
+            "The guarantee is per item, not per basket. A released row changes the odds that its "
+            "owner bought any one item by a factor of at most e^ε, for someone who knows the rest "
+            "of the basket. Over several items ε adds up.",
+            "So a whole basket can give its row away. Found again is the chance that someone who "
+            f"knows all of a basket picks out its row {crowd}. MASK privacy is the share of "
+            "entries that a miner fails to guess back.",
+            "Distort each basket once. Two distortions of the same baskets can be matched and "
+            "averaged, which doubles ε. To publish again, reuse the first release.",
+            "These figures are for a public catalogue. Without one, choosing which items to name "
+            "adds 1 to the ε of a given p and q, or uses up to half of a given item epsilon.",
+        ]
+        if self.min_support * self.baskets < FLOOR:
+            notes.append(
+                f"This threshold is under {FLOOR} baskets, so distort with a public catalogue. "
+                "Without one, rare items are withheld and mining refuses it."
+            )
+        if self.is_made_up:
+            notes.append("Your own data may differ twofold in error: plan again on a pilot sample.")
+        return notes
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the error against the chance of being found again, and return the axes."""
+        if ax is None:
+            import matplotlib.pyplot as plt
+
+            ax = plt.subplots(figsize=(6.5, 3.8), layout="constrained")[1]
+        table = self._table.dropna(subset="error")
+        families = table.p.map("p = {:g}".format).astype(str).mask(table.p == table.q, "p = q")
+        lines = table.groupby(families, sort=False)
+        for (family, line), colour, marker in zip(lines, cycle(COLOURS), cycle("os^Dv")):
+            ax.plot(100 * line.found_again, 100 * line.error, marker=marker, c=colour, label=family)
+            offset = (4, 4) if family == "p = q" else (-42, -11)
+            for row in line.itertuples():
+                label = f"ε = {row.item_epsilon:.2g}" if family == "p = q" else f"q = {row.q:g}"
+                point = 100 * row.found_again, 100 * row.error
+                ax.annotate(label, point, offset, textcoords="offset points", size=8, c=colour)
+        ax.axhline(100 * self.max_error, color=COLOURS[-1], linestyle=":", label="wanted error")
+        ax.margins(0.14)
+        ax.set(xlabel="a fully known basket is found again, %", ylabel="error of mining, %")
+        refused = len(self) - len(table)
+        ax.legend(title=f"{refused} too noisy to mine" if refused else None, frameon=False)
+        return ax
+
+    def save_plot(self, path: StrPath) -> None:
+        """Write the plot as a .png, .svg or .pdf file."""
+        from matplotlib import rc_context
+        from matplotlib.figure import Figure
+
+        suffix = check_output(path, PICTURES)
+        with rc_context(STYLE), atomic(path) as scratch:
+            figure = Figure(figsize=(6.5, 4.2))
+            figure.suptitle(textwrap.fill(self.title, 70), fontsize="medium")
+            self.plot(figure.subplots())
+            figure.savefig(scratch, format=suffix[1:], dpi=150)
+
+    def __repr__(self) -> str:
+        notes = [textwrap.fill(note, 100) for note in self.notes]
+        return "\n\n".join([self.title, self._shown().to_string(index=False), *notes])
+
+    def _repr_html_(self) -> str:
+        title, *notes = (f"<p>{escape(text)}</p>" for text in [self.title, *self.notes])
+        return title + self._shown().to_html(index=False) + "".join(notes)
+
+    def _shown(self) -> pd.DataFrame:
+        return pd.DataFrame(
+            {
+                heading: [missing if pd.isna(v) else form.format(v) for v in self._table[column]]
+                for column, (heading, form, missing) in _SHOWN.items()
+            }
+        )
 
 
 def plan(
@@ -48,16 +173,18 @@ def plan(
     another number of such baskets. `p` and `q`, or `item_epsilon`, may each be a list.
     """
     share(min_support, "The minimum support", zero=False)
-    if not _is_number(max_error) or not 0 < max_error < 1:
-        raise InputError(
-            f"The wanted error is {max_error!r}. Give a share between 0 and 1, such as 0.1 for 10%."
-        )
+    share(max_error, "The wanted error", zero=False)
     settings, random = _settings(p, q, item_epsilon), random_source(seed)
     if n_baskets is not None:
         whole_number(n_baskets, "The number of baskets")
-    size = int(np.clip(_COUNT_AT_THRESHOLD / min_support, _CROWD, _LARGEST_SAMPLE))
+    size = int(np.clip(200 / min_support, _CROWD, 10 * _CROWD))  # with 200 at the threshold
     if baskets is None:
-        plain = _made_up(n_baskets, n_items, mean_size, size, random)
+        if None in (n_baskets, n_items, mean_size):
+            raise InputError(
+                "Give plain baskets, or all three of their number, the catalogue's size and the "
+                "mean basket size (n_baskets, n_items and mean_size)."
+            )
+        plain = _made_up(size, n_items, mean_size, random)
     elif n_items is not None or mean_size is not None:
         raise InputError("The baskets have their own catalogue and mean size. Leave those out.")
     elif (baskets := Baskets(baskets)).distortion:
@@ -66,79 +193,79 @@ def plan(
             "the catalogue's size and the mean size."
         )
     else:
-        plain = samples.sample(baskets, size, random)
+        plain = _sample(baskets, size, random)
     count = n_baskets or len(baskets)
 
-    forecast = Forecast(plain, min_support, max_size, random)
-    if not forecast.true:
-        raise InputError(
-            f"No item reaches the minimum support of {min_support:g}, so there is no error to "
-            f"forecast. The commonest has {plain.counts().max(initial=0) / len(plain):.3g}."
-        )
-    crowd = take(samples.rows_of(plain), random.permutation(len(plain))[: min(count, _CROWD)])
+    forecast = _Forecast(plain, min_support, max_size, random)
+    crowd = take(plain, random.permutation(plain.length)[: min(count, _CROWD)])
     rows = [
-        {"p": noise.p, "q": noise.q, "item_epsilon": noise.epsilon}
-        | privacy
-        | {
+        {
+            "p": noise.p,
+            "q": noise.q,
+            "item_epsilon": noise.epsilon,
+            **privacy,
             "lowest_support": noise.standard_error(count),
             "error": forecast.error(noise, count),
-            "baskets_needed": _rounded_up(forecast.baskets_for(noise, max_error)),
+            "baskets_needed": forecast.baskets_needed(noise, max_error),
         }
         for noise, privacy in zip(settings, _privacy(crowd, settings, random), strict=True)
     ]
-    return Plan(
-        pd.DataFrame(rows, dtype=float),
-        count,
-        crowd.length,
-        min_support,
-        max_error,
-        len(forecast.true),
-        is_made_up=baskets is None,
-    )
+    table, itemsets = pd.DataFrame(rows, dtype=float), forecast.frequent
+    return Plan(table, count, crowd.length, min_support, max_error, itemsets, baskets is None)
 
 
 def _settings(p: Numbers, q: Numbers, item_epsilon: Numbers) -> list[Distortion]:
-    ps, qs, epsilons = (_several(each) for each in (p, q, item_epsilon))
+    def listed(given: Numbers) -> list[float]:
+        return [] if given is None else np.ravel(np.array(given, object)).tolist()
+
+    ps, qs, epsilons = listed(p), listed(q), listed(item_epsilon)
     if bool(ps) != bool(qs):
         raise InputError("Give both p and q, or neither.")
+    if not ps and not epsilons:
+        ps, qs, epsilons = [0.5], [0.97, 0.99, 0.998], [1, 1.5, 2, 3, 4, 6]
     chosen = [Distortion(p=each, q=other) for each in ps for other in qs]
     chosen += [Distortion.choose(item_epsilon=each) for each in epsilons]
-    if not chosen:
-        chosen = _settings(0.5, _QS, _EPSILONS)
     return sorted(dict.fromkeys(chosen), key=lambda noise: noise.epsilon)
 
 
-def _several(values: Any) -> list[float]:
-    return [] if values is None else np.ravel(np.array(values, object)).tolist()
+def _sample(baskets: Baskets, count: int, random: np.random.Generator) -> Rows:
+    """About `count` of the baskets, or all of them, from at most 32 evenly spaced blocks."""
+    source, parts = baskets.source, []
+    blocks = source.blocks[:: math.ceil(len(source.blocks) / 32)]
+    fraction = min(count / sum(map(source.block_length, blocks)), 1)
+    for block in blocks:
+        rows = Rows(*block_rows(source, block), source.width)
+        parts.append(take(rows, random.permutation(rows.length)[: round(fraction * rows.length)]))
+    return joined(parts)
 
 
-def _is_number(value: Any) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _made_up(
-    count: int | None, width: Any, mean_size: Any, size: int, random: np.random.Generator
-) -> Baskets:
-    if count is None or width is None or mean_size is None:
-        raise InputError(
-            "Give plain baskets, or all three of their number, the catalogue's size and the mean "
-            "basket size (n_baskets, n_items and mean_size)."
-        )
+def _made_up(count: int, width: Any, mean_size: Any, random: np.random.Generator) -> Rows:
+    """Baskets as shops have them: popularity falls with rank by Zipf's law, and sizes vary."""
     if whole_number(width, "The catalogue's size", least=2) > MAX_ITEMS:
         raise InputError(f"The catalogue's size is past the limit of {MAX_ITEMS:,}. Give fewer.")
-    if not _is_number(mean_size) or not 0 < mean_size <= width / 2:
+    if not pd.api.types.is_number(mean_size) or not 0 < mean_size <= width / 2:
         raise InputError(
             f"The mean basket size is {mean_size!r}. Give a number above 0, and at most half of "
             f"the catalogue's {width:,} items."
         )
-    return samples.typical(size, width, mean_size, random)
+    popularity = 1 / (np.arange(width) + 6)
+    popularity /= popularity.sum()
+    appetites = random.gamma(2, 1 / 2, min(count, int(20e6 / mean_size)))  # 20 million purchases
+    # An item drawn twice counts once, so a basket needs more draws than it has items.
+    draws, some = mean_size, np.quantile(appetites, np.linspace(0.025, 0.975, 20))
+    for _ in range(20):
+        size = -np.expm1(-draws * np.outer(some, popularity)).sum(axis=1).mean()
+        draws = min(draws * mean_size / size, 5 * mean_size)
+    starts = starts_of(random.poisson(draws * appetites))
+    codes = random.choice(width, starts[-1], p=popularity)
+    return Rows.recoded(starts, codes, np.arange(width), width)
 
 
 def _privacy(
     crowd: Rows, settings: list[Distortion], random: np.random.Generator
 ) -> list[dict[str, float]]:
     anyone = random.permutation(crowd.length)[:_TARGETS]
-    long = random.permutation(np.flatnonzero(np.diff(crowd.starts) >= LONG))[: _TARGETS // 2]
+    long = random.permutation(np.flatnonzero(np.diff(crowd.starts) >= _LONG))[: _TARGETS // 2]
     supports = crowd.counts() / crowd.length
     varies = 0 < supports.sum() < len(supports)
     rows = []
@@ -154,13 +281,137 @@ def _privacy(
     return rows
 
 
-def _rounded_up(count: float) -> float:
-    """To two digits, which is all that a forecast has.
+class _Forecast:
+    """The identity error that `mine` makes on data like `plain`, by running it on that sample.
 
-    >>> _rounded_up(123_456.7), _rounded_up(3.2)
-    (130000, 4)
+    For fewer baskets the sample is cut. For more, the noise is weakened until it confuses as few
+    itemsets. That is judged by the unbiased estimator, whose error has a formula.
     """
-    if math.isnan(count):
-        return count
-    step = 10 ** max(int(math.log10(count)) - 1, 0)
-    return math.ceil(count / step) * step
+
+    def __init__(
+        self, plain: Rows, min_support: float, max_size: int | None, random: np.random.Generator
+    ) -> None:
+        self.plain, self.min_support, self.max_size = plain, min_support, max_size
+        self.random, self.rates = random, plain.counts() / plain.length
+        self.fewest = FLOOR / min_support  # a release is not mined below its floor
+        near = mine(_as_baskets(plain), 0.8 * min_support, max_size=max_size).supports()
+        self.frequent = sum(support >= min_support for support in near.values())
+        if not self.frequent:
+            raise InputError(
+                f"No item reaches the minimum support of {min_support:g}, so there is no error to "
+                f"forecast. The commonest has {self.rates.max(initial=0):.3g}."
+            )
+        itemsets = list(near)[:: math.ceil(len(near) / 4000)]  # enough to stand for the rest
+        self.weight = len(near) / len(itemsets) / self.frequent
+        self.supports = np.array([near[itemset] for itemset in itemsets])
+        self.sizes = np.array([len(itemset) for itemset in itemsets])
+        self.item_rates = self.rates[[item for itemset in itemsets for item in itemset]]
+        self.corrections: dict[tuple, float] = {}
+
+    def error(self, noise: Distortion, baskets: float) -> float:
+        """NaN where `mine` would refuse the threshold."""
+        expected = self._formula(noise, baskets)
+        return expected * self._correction(noise, baskets) if expected < math.inf else math.nan
+
+    def baskets_needed(self, noise: Distortion, max_error: float) -> float:
+        """The fewest at which the error is at most `max_error`, rounded up to two digits."""
+
+        def needed(correction: float) -> float:
+            def is_enough(count: float) -> bool:
+                return correction * self._formula(noise, count) <= max_error
+
+            return _least(is_enough, self.fewest, MAX_BASKETS)
+
+        guess = needed(self._correction(noise, needed(1), most_trials=1))
+        count = needed(self._correction(noise, guess))
+        step = 10 ** max(int(math.log10(count)) - 1, 0)
+        return math.ceil(count / step) * step if count < MAX_BASKETS else math.nan
+
+    def variances(self, noise: Distortion) -> np.ndarray:
+        """Of each itemset's unbiased estimate, per basket. Exact up to pairs, and close beyond."""
+        held, lacked = np.add(noise.variances, [1, 0])  # the mean squares of one bit's estimate
+        gain, firsts = held - lacked, starts_of(self.sizes)[:-1]
+        if_independent = np.multiply.reduceat(lacked + gain * self.item_rates, firsts)
+        excess = self.supports - np.multiply.reduceat(self.item_rates, firsts)
+        return np.maximum(if_independent + excess * gain**self.sizes - self.supports, 1e-30)
+
+    def _formula(self, noise: Distortion, baskets: float) -> float:
+        """The unbiased estimator's error near the threshold, or infinity if `mine` refuses it."""
+        if noise.standard_error(baskets) > self.min_support:
+            return math.inf
+        # Halfway between two counts, or an itemset right at the threshold would never be settled.
+        edge = (math.ceil(self.min_support * self.plain.length - 1e-9) - 0.5) / self.plain.length
+        scores = np.abs(self.supports - edge) * np.sqrt(baskets / self.variances(noise))
+        return self.weight * ndtr(-scores).sum()
+
+    def _correction(
+        self, noise: Distortion, baskets: float, most_trials: int = _MOST_TRIALS
+    ) -> float:
+        """The measured error over the formula's, for that many baskets."""
+        count = math.ceil(min(max(baskets, self.fewest), self.plain.length))
+        expected, total = self._formula(noise, baskets), sum(noise.variances)
+        if not 0.05 < expected * self.frequent < math.inf:  # too few mistakes to measure
+            return 1.0
+        times = _least(
+            lambda times: self._formula(_as_if_more(noise, times), count) <= expected,
+            total / 1e6,
+            total * 1e4,
+        )
+        like = _as_if_more(noise, times)
+        expected = self._formula(like, count)
+        # Itemsets that share items go wrong together, so dense data needs more trials.
+        mistakes = expected * min(self.frequent, 3 * np.sum(self.rates >= self.min_support))
+        trials = math.ceil(min(_ENOUGH_MISTAKES / max(mistakes, 1), most_trials))
+        key = count, trials, *(f"{variance:.2g}" for variance in like.variances)
+        if key not in self.corrections:
+            with suppress(InputError):  # so much noise that the candidates pass their limit
+                measured = sum(self._trial(like, count) for _ in range(trials))
+                one = 1 / self.frequent  # one more mistake on each side steadies a ratio of few
+                self.corrections[key] = (measured + one) / (trials * expected + one)
+        return self.corrections.get(key, 1.0)
+
+    def _trial(self, noise: Distortion, count: int) -> float:
+        """Distort and mine `count` of the baskets, less the items too rare to be mistaken."""
+        reach = self.min_support - max(3 * noise.standard_error(count), self.min_support / 2)
+        most = max(2000, 2 * np.sum(self.rates >= self.min_support))
+        kept = np.argsort(-self.rates, kind="stable")[: min(np.sum(self.rates >= reach), most)]
+        recode = np.full(self.plain.width, -1)
+        recode[kept] = np.arange(len(kept))
+        rows = take(self.plain, self.random.permutation(self.plain.length)[:count])
+        plain = _as_baskets(Rows.recoded(rows.starts, rows.codes, recode, len(kept)))
+        seed = int(self.random.integers(2**63))
+        noisy = distort(plain, p=noise.p, q=noise.q, items=plain.items, seed=seed)
+        true, found = (
+            mine(each, self.min_support, max_size=self.max_size).supports().keys()
+            for each in (plain, noisy)
+        )
+        return len(true ^ found) / max(len(true), 1)
+
+
+def _as_baskets(rows: Rows) -> Baskets:
+    return Baskets.over(tuple(range(rows.width)), rows, Origin())
+
+
+def _as_if_more(noise: Distortion, times: float) -> Distortion:
+    """The setting that estimates items as well as `noise` does from `times` as many baskets.
+
+    >>> like = _as_if_more(paper := Distortion(p=0.5, q=0.97), 4)
+    >>> math.isclose(like.standard_error(1), paper.standard_error(4))
+    True
+    """
+    held, lacked = np.divide(noise.variances, times)
+    # A bit's estimate takes two values, which lie 1 / (p + q − 1) apart and add up to `both`.
+    both = held - lacked + 1
+    apart = math.sqrt(both**2 + 4 * lacked)
+    q = min((both / apart + 1) / 2, 1)
+    return Distortion(p=min(1 - q + 1 / apart, 1), q=q)
+
+
+def _least(is_enough: Callable[[float], bool], low: float, high: float) -> float:
+    """The least value from `low` to `high` that is enough, by bisection on a log scale."""
+    if is_enough(low):
+        return low
+    while high > 1.005 * low:
+        middle = math.sqrt(low * high)
+        low, high = (low, middle) if is_enough(middle) else (middle, high)
+    return high

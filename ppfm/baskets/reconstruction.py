@@ -6,7 +6,7 @@ is a weighted sum of them, and the papers differ in how they reach the weights.
 
 from functools import reduce
 from math import comb
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -64,10 +64,8 @@ class Estimates(NamedTuple):
     counts: np.ndarray
     variances: np.ndarray | None = None  # None if the counts are exact
     tallies: np.ndarray | None = None
-    summaries: np.ndarray | None = None  # whatever else the estimator wants at the next level
-    slack: np.ndarray | None = (
-        None  # how far below the threshold each may be, and still be extended
-    )
+    summaries: Any = None  # an array of whatever else the estimator needs at the next level
+    slack: np.ndarray | None = None  # how far below the threshold each is still extended
 
     @classmethod
     def of_empty_set(cls, baskets: int) -> "Estimates":

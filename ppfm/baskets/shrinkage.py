@@ -39,6 +39,7 @@ class Shrinkage:
     def __call__(self, observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
         noise, size, least = self.distortion, subsets.shape[1], self.floor()
         raw = unbiased(noise)(observed, subsets, below)
+        assert raw.variances is not None and raw.tallies is not None
         errors = np.sqrt(np.maximum(raw.variances, least * noise.own_variance(size)))
         is_likely = raw.counts + 2.5 * errors >= least
         refuse_past(self.limit, int(is_likely.sum()), f"likely itemsets of size {size} to estimate")
@@ -89,6 +90,7 @@ class Shrinkage:
         guess = below.summaries["log_odds"][siblings].mean(axis=1)
         room = 1 / (1 + np.exp(guess))  # by which the confidence could still rise
         if subsets.shape[1] == 2:
+            assert raw.tallies is not None and below.tallies is not None
             signal = self.distortion.p + self.distortion.q - 1
             items = below.tallies[:, 1] / self.baskets, below.counts, self.baskets, signal
             lift = _neighbour_lift(rows, weights, subsets, raw.tallies[:, 2].copy(), *items)

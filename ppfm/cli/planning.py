@@ -15,11 +15,15 @@ from ppfm.cli.options import PATH, reading_options
 @click.option("--n-baskets", type=int, help="How many baskets there will be. Default: as in INPUT.")
 @click.option("--n-items", type=int, help="Without INPUT: the catalogue's size.")
 @click.option("--mean-size", type=float, help="Without INPUT: the mean number of items a basket.")
-@click.option("--p", type=float, multiple=True, help="A p to try with each q. Repeatable.")
-@click.option("--q", type=float, multiple=True, help="A q to try with each p. Repeatable.")
-@click.option("--item-epsilon", type=float, multiple=True, help="An ε to try. Repeatable.")
+@click.option("--p", type=float, multiple=True, help="A chance that a purchase stays. Repeatable.")
+@click.option("--q", type=float, multiple=True, help="A chance that an absence stays. Repeatable.")
+@click.option("--item-epsilon", type=float, multiple=True, help="An ε for one item. Repeatable.")
 @click.option(
-    "--max-error", type=float, default=0.1, show_default=True, help="The wanted identity error."
+    "--max-error",
+    type=float,
+    default=0.1,
+    show_default=True,
+    help="The share of itemsets that may be missed or false.",
 )
 @click.option("--max-size", type=int, help="The most items in an itemset.")
 @click.option(
@@ -30,12 +34,11 @@ def plan(source: Path | None, plot: Path | None, **options: Any) -> None:
     """Show what each p and q gives in privacy, and costs in error, on baskets like INPUT's."""
     from inspect import signature
 
-    from ppfm.baskets.planner.plans import check_picture
-    from ppfm.files import refuse_overwriting
+    from ppfm.baskets.planning import PICTURES
+    from ppfm.files import check_output
 
     if plot:
-        refuse_overwriting(plot, source)
-        check_picture(plot)
+        check_output(plot, PICTURES, source)
     wanted = {
         name: options.pop(name) for name in signature(ppfm.plan).parameters if name in options
     }

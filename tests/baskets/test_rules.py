@@ -8,7 +8,7 @@ from mlxtend.frequent_patterns import association_rules
 from scipy.stats import fisher_exact
 
 import ppfm
-from ppfm.baskets.accuracy import rule_errors
+from ppfm_studies.estimation import rule_errors
 
 some_rows = st.lists(st.lists(st.integers(0, 4), max_size=6), min_size=1, max_size=20)
 

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 import ppfm
 from ppfm.baskets import reconstruction, shrinkage
-from ppfm.baskets.accuracy import errors, with_truth
+from ppfm.baskets.accuracy import errors
 from ppfm.baskets.prior import shrink_counts
+from ppfm_studies.estimation import independent_items, with_truth
 
 
 def trials(plain, support, p, q, seeds=range(5)):
@@ -77,16 +78,16 @@ def test_clear_evidence_overrules_the_prior():
 
 @pytest.mark.parametrize(("p", "q"), [(0.5, 0.97), (0.9, 0.9)])
 def test_intervals_cover_items_that_are_always_bought_together(p, q):
-    matrix = np.random.default_rng(1).random((50_000, 100)) < 0.03
-    matrix[:, :10] = matrix[:, :1]
-    _, found = trials(ppfm.Baskets(matrix), 0.02, p, q, range(10))
+    _, found = trials(
+        independent_items(50_000, 100, 0.03, seed=1, bundle=10), 0.02, p, q, range(10)
+    )
     bundled = found[found.itemsets.map(len) > 1]
     assert bundled.eval("low <= truth <= high").mean() >= 0.9
     assert bundled.eval("support / truth").mean() == pytest.approx(1, abs=0.05)
 
 
 def test_the_top_of_independent_items_is_known_to_be_mostly_luck():
-    plain = ppfm.Baskets(np.random.default_rng(1).random((20_000, 40)) < 0.2)
+    plain = independent_items(20_000, 40, 0.2, seed=1)
     true = ppfm.mine(plain, top=100).supports()
     runs = [ppfm.mine(ppfm.distort(plain, p=0.5, q=0.97, seed=s), top=100) for s in range(10)]
     found = pd.concat([with_truth(plain, run) for run in runs])

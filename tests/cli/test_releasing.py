@@ -98,7 +98,8 @@ def test_plan_prints_a_table_with_its_explanations_and_draws_it(run, tmp_path):
         ("distort shop.csv n.ppfm --p 0.5 --q 0.5", "nothing can be recovered"),
         ("plan --min-support 0.1 --n-baskets 100", "all three"),
         ("plan shop.csv --min-support 10", "share above 0"),
-        ("plan shop.csv --min-support 0.1 --plot plan.doc", "must end in"),
+        ("plan shop.csv --min-support 0.1 --plot plan.doc", "ends in .png"),
+        ("plan shop.csv --min-support 0.1 --plot nowhere/plan.png", "folder does not exist"),
     ],
 )
 def test_bad_input_exits_2_and_writes_nothing(run, tmp_path, line, message):

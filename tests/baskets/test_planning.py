@@ -6,8 +6,7 @@ import pytest
 import ppfm
 from ppfm.baskets import granules
 from ppfm.baskets.accuracy import errors
-from ppfm.baskets.planner import samples
-from ppfm.baskets.planner.forecast import Forecast
+from ppfm.baskets.planning import _as_baskets, _Forecast, _made_up, _sample
 from ppfm.baskets.privacy import found_again
 
 NOISE = ppfm.Distortion(p=0.6, q=0.95)
@@ -19,7 +18,7 @@ def random():
 
 @pytest.fixture(scope="module")
 def shop():
-    return samples.typical(5000, 60, 5, random())
+    return _as_baskets(_made_up(5000, 60, 5, random()))
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +45,7 @@ def test_a_setting_is_shown_as_refused_just_where_mining_refuses_it(shop, made):
     row = made.to_pandas().iloc[0]
     assert math.isnan(row.error)
     assert "refused" in repr(made)
-    noisy = ppfm.distort(shop, item_epsilon=0.1, seed=0)
+    noisy = ppfm.distort(shop, item_epsilon=0.1, items=shop.items, seed=0)
     with pytest.raises(ppfm.InputError):
         ppfm.mine(noisy, 0.99 * row.lowest_support, max_size=1)
     assert len(ppfm.mine(noisy, 1.01 * row.lowest_support, max_size=1))
@@ -62,7 +61,7 @@ def test_less_noise_gives_less_error_and_less_privacy(made):
 
 def test_the_standard_errors_are_those_of_the_unbiased_estimate():
     rows = [[0, 1, 2]] * 500 + [[0, 1]] * 200 + [[2]] * 200 + [[]] * 100
-    forecast = Forecast(ppfm.Baskets(rows), 0.4, None, random())
+    forecast = _Forecast(ppfm.Baskets(rows).source, 0.4, None, random())
     # The oracle: for every basket, the spread of a product of independent unbiased bits.
     d = NOISE.p + NOISE.q - 1
     held, lacked = (
@@ -72,31 +71,33 @@ def test_the_standard_errors_are_those_of_the_unbiased_estimate():
         np.mean(
             [math.prod(held if i in row else lacked for i in s) - (s <= {*row}) for row in rows]
         )
-        for s in forecast.true
+        for s in ppfm.mine(rows, 0.4).supports()
     ]
-    assert sorted(forecast.deviations(NOISE) ** 2) == pytest.approx(sorted(expected))
+    *up_to_pairs, triple = sorted(forecast.variances(NOISE))
+    assert up_to_pairs == pytest.approx(sorted(expected)[:-1])
+    assert triple == pytest.approx(max(expected), rel=0.05)
 
 
 def test_without_noise_a_basket_is_found_unless_it_has_twins():
-    rows = samples.rows_of(ppfm.Baskets([[0], [0, 1], [0, 1], [0, 1, 2], [], [0, 1]]))
+    rows = ppfm.Baskets([[0], [0, 1], [0, 1], [0, 1, 2], [], [0, 1]]).source
     hits = found_again(rows, np.arange(6), ppfm.Distortion(p=0.999999, q=0.999997), random())
     assert hits == pytest.approx([1, 1 / 3, 1 / 3, 1, 1, 1 / 3])
 
 
 def test_under_the_heaviest_noise_finding_a_basket_is_luck(shop):
     noise = ppfm.Distortion.choose(item_epsilon=0.01)
-    assert found_again(samples.rows_of(shop), np.arange(500), noise, random()).mean() < 0.005
+    assert found_again(shop.source, np.arange(500), noise, random()).mean() < 0.005
 
 
 @pytest.mark.parametrize(("width", "size"), [(40, 15), (3000, 8), (100, 0.5)])
 def test_made_up_baskets_have_the_mean_size_asked_for(width, size):
-    made = samples.typical(4000, width, size, random())
+    made = _made_up(4000, width, size, random())
     assert made.counts().sum() / 4000 == pytest.approx(size, rel=0.06)
 
 
 def test_a_sample_comes_from_all_over(monkeypatch):
     monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
-    sampled = samples.sample(ppfm.Baskets([["a"]] * 4800 + [["b"]] * 1600), 800, random())
+    sampled = _sample(ppfm.Baskets([["a"]] * 4800 + [["b"]] * 1600), 800, random())
     assert sampled.counts().tolist() == pytest.approx([600, 200], rel=0.1)
 
 
@@ -105,7 +106,7 @@ def test_a_plan_without_baskets_is_near_one_on_such_baskets(made):
     assert "made-up" in blind._repr_html_()
     columns = ["error", "found_again", "lowest_support"]
     seen = made.to_pandas().loc[1, columns].tolist()
-    assert blind.to_pandas().loc[0, columns].tolist() == pytest.approx(seen, rel=0.35)
+    assert blind.to_pandas().loc[0, columns].tolist() == pytest.approx(seen, rel=0.25)
 
 
 @pytest.mark.parametrize("rows", [[["tea"]], [["tea"], []] * 20])

@@ -1,1 +1,0 @@
-"""Choosing a distortion before any release is made."""
