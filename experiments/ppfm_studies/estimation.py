@@ -1,6 +1,6 @@
 """Trials of the estimators and of the planner against the plain baskets."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from functools import cache, reduce
 from operator import and_
 from typing import Any
@@ -18,10 +18,13 @@ from ppfm.baskets.releasing import distort
 ESTIMATORS = ["unbiased", "shrinkage"]
 
 
-def true_supports(plain: Baskets, itemsets: Iterable[frozenset]) -> np.ndarray:
+def true_supports(plain: Baskets, itemsets: Collection[frozenset]) -> np.ndarray:
     """The support of each itemset in the plain baskets, frequent or not."""
-    granule = cache(plain.granule)
-    count = cache(lambda itemset: reduce(and_, map(granule, itemset)).count())
+    used = frozenset().union(*itemsets)
+    codes = np.array([code for code, item in enumerate(plain.items) if item in used], int)
+    words = np.hstack([plain.source.granules(block, codes) for block in plain.source.blocks])
+    granule = {plain.items[code]: row for code, row in zip(codes, words, strict=True)}.get
+    count = cache(lambda itemset: np.bitwise_count(reduce(and_, map(granule, itemset))).sum())
     return np.array([count(itemset) for itemset in itemsets]) / len(plain)
 
 

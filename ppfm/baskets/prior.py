@@ -82,7 +82,7 @@ def log_odds(shares: np.ndarray) -> np.ndarray:
 
 def typical_odds(shares: np.ndarray, errors: np.ndarray) -> np.ndarray:
     """Where to centre a prior with no prediction: the median, or where counts clear the noise."""
-    median = min(float(np.median(shares)), 0.5) if len(shares) else 0
+    median = min(np.sort(shares)[len(shares) // 2], 0.5) if len(shares) else 0
     return np.maximum(median / (1 - median), 4 * errors)
 
 
@@ -157,7 +157,7 @@ def posterior(
         count, prefix = means[0] / total, max(means[1] / total, 0.1)
         variance = max(means[2] / total - count**2, 0.0)
         counts[at], variances[at] = count * one.prefix, variance * one.prefix**2
-        confidences[at] = count / prefix
+        confidences[at] = max(count, 0.0) / prefix
         inherited = confidences[at] ** 2 * max(means[3] / total - prefix**2, 0.0)
         confidence_variances[at] = max(variance - inherited, 0.0) / prefix**2
     return counts, variances, confidences, confidence_variances

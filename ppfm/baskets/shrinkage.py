@@ -8,6 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -44,19 +45,17 @@ class Shrinkage:
         is_likely = raw.counts + 2.5 * errors >= least
         refuse_past(self.limit, int(is_likely.sum()), f"likely itemsets of size {size} to estimate")
         rows, weights = _sample(is_likely)
-        prefixes = subsets[rows, -1], below.tallies, below.counts, below.variances
+        *siblings, prefix = subsets.take(rows, 0).T.astype(np.intp, order="C")
+        prefixes = prefix, below.tallies, below.counts, below.variances
         prefix_weights = closed_form_weights(size - 1, noise)
-        seen = _observe(raw.tallies[rows], *prefixes, prefix_weights, noise.p, noise.q)
+        seen = _observe(raw.tallies.take(rows, 0), *prefixes, prefix_weights, noise.p, noise.q)
         if size == 1:
             error = max(noise.standard_error(self.baskets), 1 / self.baskets)
             odds = prior.typical_odds(raw.counts / self.baskets, np.array([error]))
             odds, start, inherited = odds.repeat(len(rows)), prior.DIFFUSE, 0.0
         else:
-            odds, start = (
-                self._predict(seen, rows, weights, subsets, raw, below),
-                prior.NEAR_PREDICTION,
-            )
-            inherited = below.summaries["variance"][subsets[rows, :-1]].mean(axis=1)
+            odds = self._predict(seen, rows, weights, subsets, siblings, raw, below)
+            start, inherited = prior.NEAR_PREDICTION, _mean(below.summaries["variance"], siblings)
         means, spreads, confidences, own = prior.posterior(seen, weights, odds, start)
 
         counts, variances = np.zeros((2, len(subsets)))
@@ -69,7 +68,7 @@ class Shrinkage:
         summaries["log_odds"][rows] = of_item = prior.log_odds(confidences)
         summaries["variance"][rows] = own + inherited
         if size > 1:
-            of_item = below.summaries["item_log_odds"][subsets[rows, 0]]
+            of_item = below.summaries["item_log_odds"][siblings[0]]
         summaries["item_log_odds"][rows] = of_item
         # An itemset within a standard error of the threshold is extended: its supersets may save
         # it. An item is not, since it costs a pair with every other and its pairs tell little.
@@ -82,12 +81,12 @@ class Shrinkage:
         rows: np.ndarray,
         weights: np.ndarray,
         subsets: np.ndarray,
+        siblings: list[np.ndarray],
         raw: Estimates,
         below: Estimates,
     ) -> np.ndarray:
         """The odds of each confidence. The siblings' mean is the first guess."""
-        siblings, intercept = subsets[rows, :-1], np.ones(len(rows))
-        guess = below.summaries["log_odds"][siblings].mean(axis=1)
+        guess, intercept = _mean(below.summaries["log_odds"], siblings), np.ones(len(rows))
         room = 1 / (1 + np.exp(guess))  # by which the confidence could still rise
         if subsets.shape[1] == 2:
             assert raw.tallies is not None and below.tallies is not None
@@ -96,8 +95,8 @@ class Shrinkage:
             lift = _neighbour_lift(rows, weights, subsets, raw.tallies[:, 2].copy(), *items)
             features, usual = [intercept, lift], np.array([0.0, 1.0])
         else:
-            lift = (guess - below.summaries["item_log_odds"][siblings[:, 0]]) * room**0.25
-            rarity = np.log1p(below.counts)[siblings].mean(axis=1) - np.log1p(seen["prefix"])
+            lift = (guess - below.summaries["item_log_odds"][siblings[0]]) * room**0.25
+            rarity = _mean(np.log1p(below.counts), siblings) - np.log1p(seen["prefix"])
             features, usual = [intercept, lift, rarity], np.array([0.0, 0.5, 0.0])
         # Confidences near 1 come from the same few baskets, so they are not separate evidence.
         return prior.predict_odds(seen, weights * room**2, guess, np.array(features), usual)
@@ -108,6 +107,10 @@ class Shrinkage:
         The last of the top estimates is too low for this: estimates vary less than the truth does.
         """
         return _count_exceeded_by(top, *map(np.concatenate, zip(*self._posteriors, strict=True)))
+
+
+def _mean(values: np.ndarray, siblings: list[np.ndarray]) -> Any:
+    return sum(values[each] for each in siblings) / len(siblings)
 
 
 @float_kernel

@@ -22,6 +22,7 @@ def trials(plain, support, p, q, seeds=range(5)):
     return wrong[0] / max(wrong[1], 1e-9), pd.concat(frames)
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @given(
     st.lists(st.lists(st.integers(0, 5), max_size=7), min_size=1, max_size=12),
     st.sampled_from([1, 10, 300]),
@@ -129,7 +130,7 @@ def test_the_observed_confidence_has_the_mean_and_variance_that_it_claims():
         np.array([np.bincount(copy[:, :size].sum(1), minlength=size + 1) for copy in shown])
         for size in (2, 3)
     )
-    rows, prefix = np.arange(len(shown), dtype=np.int32), plain[:, :2].all(1).sum()
+    rows, prefix = np.arange(len(shown)), plain[:, :2].all(1).sum()
     weights = reconstruction.closed_form_weights(2, noise)
     counts = np.full(len(rows), float(prefix))
     seen = shrinkage._observe(triple, rows, pair, counts, 0 * counts, weights, noise.p, noise.q)
