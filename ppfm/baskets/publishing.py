@@ -7,7 +7,8 @@ the constants below affect accuracy and not privacy. They were chosen on generat
 import logging
 import math
 from collections.abc import Hashable, Iterable
-from decimal import ROUND_CEILING, ROUND_FLOOR, Context
+from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -31,6 +32,8 @@ from ppfm.baskets.shrinkage import reconcile
 from ppfm.baskets.thresholds import Threshold
 from ppfm.errors import InputError, Seed, random_source, share, whole_number
 
+log = logging.getLogger("ppfm")
+
 DEFAULT_DELTA = 1e-6
 MAX_CANDIDATES = 2_000_000  # of one size; exact noise for so many takes about a minute
 _SECRET = "Keep such exact numbers out of the release."
@@ -45,7 +48,7 @@ _NEAR = 0.65  # a count of this share of the threshold may yet turn out to be fr
 _IN_DOUBT = 1.4  # a candidate within so many standard errors of the threshold is asked about again
 _UNEVEN = 0.25  # how much itemsets differ in mean weight, relative to how much their holders do
 _BIAS_COST = 2.3  # bias does more harm than noise of its size, since asking again repeats it
-_INHERITED, _BIASED = 3, 0.5  # weights in the variance, so that intervals cover about 95%
+_INHERITED = 3  # the weight of the subsets' errors in a variance, for intervals that cover 95%
 _REFUSED, _ADVISED = 12, 30  # thresholds, in units of the noise that the whole budget would buy
 
 
@@ -78,7 +81,8 @@ def publish(
 
     rho = _FOR_PEOPLE * budget.rho
     people = max(curator.count_people(rho), 1)
-    delta = delta or max(min(_rounded(0.1 / people, ROUND_FLOOR), DEFAULT_DELTA), SMALLEST_DELTA)
+    small_enough = float(Context(1, ROUND_FLOOR).divide(1, 10 * people))
+    delta = delta or max(min(small_enough, DEFAULT_DELTA), SMALLEST_DELTA)
     budget.settle(delta)
     least = min_support * people
     if least < _REFUSED * noise_scale(1, budget.rho):
@@ -97,10 +101,7 @@ def publish(
         np.minimum(counts, people, out=counts)
         variances += (counts / people * noise_scale(1, rho)) ** 2
 
-    named = np.sort(codes)
-    lattice = Lattice(
-        tuple(names[code] for code in named), np.searchsorted(named, codes[frequent]), tuple(levels)
-    )
+    lattice = Lattice(tuple(names[code] for code in codes), frequent, tuple(levels))
     found = Itemsets(
         people,
         None,
@@ -113,12 +114,12 @@ def publish(
         complete=len(levels) != max_size,
     )
     if reach > 1.25 * least:
-        _tell(
+        log.warning(
             "Frequent items may be missing, since too few people bought them to name them safely. "
             f"A public catalogue (items=, --items) avoids that. {_advice(reach / people)}"
         )
     elif (found.expected_false or 0) > len(found) / 4:
-        _tell(f"Over a quarter of these itemsets may be false. {_advice(2 * min_support)}")
+        log.warning(f"Over a quarter of these itemsets may be false. {_advice(2 * min_support)}")
     return found
 
 
@@ -126,13 +127,10 @@ def check_arguments(
     min_support: float, epsilon: float, delta: float | None, max_size: int | None
 ) -> float:
     """Refuse what `publish` cannot take, and return the minimum support."""
-    limits = [("epsilon", epsilon, 0.01, 100), ("delta", delta, SMALLEST_DELTA, 1e-3)]
+    limits: list[Any] = [("epsilon", epsilon, 0.01, 100), ("delta", delta, SMALLEST_DELTA, 1e-3)]
     for name, value, low, high in limits[: 1 if delta is None else 2]:
-        if (
-            isinstance(value, bool)
-            or not isinstance(value, Real)
-            or not low <= float(value) <= high
-        ):
+        is_number = isinstance(value, Real) and not isinstance(value, bool)
+        if not is_number or not low <= value <= high:
             raise InputError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}.")
     if max_size is not None:
         whole_number(max_size, "The maximum size")
@@ -150,21 +148,22 @@ def _hand_over(
             "These items were renamed from the data itself, which no guarantee covers. Read the "
             "file without label= (--label), and put in public names afterwards."
         )
-    bought = [_public_name(item) for item in baskets.items]
-    names = sorted(set(bought), key=repr) if items is None else listed(items)
-    # An item's code depends on its own label, and never on which spelling is the commonest.
-    key = (
-        (lambda name: name) if items is None else (lambda name: canonical(str(_public_name(name))))
+    names = (
+        sorted(set(map(_public_name, baskets.items)), key=repr) if items is None else listed(items)
     )
-    code_of = {key(name): code for code, name in enumerate(names)}
+    # An item's code depends on its own label, and never on which spelling is the commonest.
+    key = _public_name if items is None else lambda name: canonical(str(_public_name(name)))
+    code_of = {name if items is None else key(name): code for code, name in enumerate(names)}
     if items is not None and not 0 < len(names) == len(code_of):
         raise InputError("The catalogue is empty or names an item twice, as Tea and tea would.")
-    codes = np.array([code_of.get(key(name), -1) for name in bought], np.int64)
+    codes = np.array([code_of.get(key(name), -1) for name in baskets.items], np.int64)
     if missing := np.count_nonzero(codes < 0):
-        _tell(f"Left out {missing:,} of {len(codes):,} items, which the catalogue lacks. {_SECRET}")
+        log.warning(
+            f"Left out {missing:,} of {len(codes):,} items, which the catalogue lacks. {_SECRET}"
+        )
     customers = baskets.origin.customers
     if customers is not None and (nameless := np.count_nonzero(customers < 0)):
-        _tell(f"Left out {nameless:,} baskets that name no customer. {_SECRET}")
+        log.warning(f"Left out {nameless:,} baskets that name no customer. {_SECRET}")
     people = People.of(baskets.source, customers)
     people = people.recoded(np.flatnonzero(codes >= 0), codes[codes >= 0], len(names))
     return names, Curator(people, budget)
@@ -178,23 +177,16 @@ def _public_name(label: Any) -> Hashable:
     """
     if isinstance(label, tuple):
         return tuple(map(_public_name, label))
-    if isinstance(label, Real | np.bool_):
+    if isinstance(label, Real | Decimal | np.bool_):
         return int(label) if float(label).is_integer() else float(label)
+    if not isinstance(label, str):
+        raise InputError(f"The item {label!r} cannot be published. Use strings, numbers or tuples.")
     return canonical(str(label))
 
 
-def _tell(message: str) -> None:
-    logging.getLogger("ppfm").warning(message)
-
-
 def _advice(support: float) -> str:
-    if support >= 1:
-        return "Raise epsilon, or collect more data."
-    return f"Try a minimum support of {_rounded(support, ROUND_CEILING, 2):g}, or a higher epsilon."
-
-
-def _rounded(value: float, direction: str, digits: int = 1) -> float:
-    return float(Context(digits, direction).create_decimal(repr(float(value))))
+    lead = f"Try a minimum support of {support:.2g}," if support < 1 else "Collect more data,"
+    return f"{lead} or raise epsilon."
 
 
 class _Evidence(NamedTuple):
@@ -225,22 +217,20 @@ class _Holdings:
     each weighed by its fit, so that noise in the empty bins is not taken for huge baskets.
     """
 
-    def __init__(self, histogram: np.ndarray, rho: float, most: int, total: float | None = None):
+    def __init__(self, histogram: np.ndarray, rho: float, most: int) -> None:
         edges, noise = mechanisms.bin_edges(most), noise_scale(1, rho)
         self.most, self.held = most, np.sqrt((edges[:-1] + 1) * edges[1:])
         logs = np.log(self.held)
         centres, widths = np.meshgrid(np.linspace(-2, logs[-1], 24), [0.3, 0.6, 0.9, 1.2, 1.6])
         curves = np.exp(-(((logs - centres.reshape(-1, 1)) / widths.reshape(-1, 1)) ** 2) / 2)
         curves /= curves.sum(axis=1, keepdims=True)
-        model, seen, precisions = curves, histogram, 1 / (noise**2 + (0.2 * histogram) ** 2)
-        if total is not None:  # the sum of the itemsets' counts, as an earlier round estimated it
-            model, seen = np.column_stack([model, curves @ self.held]), np.append(seen, total)
-            precisions = np.append(precisions, 1 / (0.2 * total + 1) ** 2)
-        heights = np.maximum(model @ (precisions * seen) / (model**2 @ precisions), 1)[:, None]
-        misfits = (heights * model - seen) ** 2 @ precisions
+        precisions = 1 / (noise**2 + (0.2 * histogram) ** 2)
+        heights = curves @ (precisions * histogram) / (curves**2 @ precisions)
+        curves *= np.maximum(heights, 1)[:, None]
+        misfits = (curves - histogram) ** 2 @ precisions
         self.chances = np.exp((misfits.min() - misfits) / 2)
         self.chances /= self.chances.sum()
-        filled = np.minimum(heights * curves, np.maximum(histogram, 0) + 2 * noise)
+        filled = np.minimum(curves, np.maximum(histogram, 0) + 2 * noise)
         self.people = np.where(histogram > 3.5 * noise, histogram, filled)  # a row for each curve
 
     def clipping(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -281,26 +271,24 @@ def _select_items(curator: Curator, least: float) -> tuple[np.ndarray, _Evidence
     return codes, _Evidence(*np.hstack(parts)), scales * noise
 
 
+@dataclass
 class _PrivateCounter(Counter):
     """For the level-wise miner: lists the candidates, and asks the curator to estimate them."""
 
-    def __init__(
-        self,
-        curator: Curator,
-        items: int,
-        people: int,
-        least: float,
-        max_size: int | None,
-        selection: _Evidence | None,
-    ) -> None:
+    curator: Curator
+    items: int
+    people: int
+    least: float
+    max_size: int | None
+    selection: _Evidence | None
+
+    def __post_init__(self) -> None:
         # The miner is shown only empty baskets, as many as the noisy number of people.
-        blank = Rows(np.broadcast_to(0, people + 1), np.zeros(0, np.int32), items)
+        blank = Rows(np.broadcast_to(0, self.people + 1), np.zeros(0, np.int32), self.items)
         super().__init__(blank, is_plain=False, threads=1)
-        self.curator, self.selection = curator, selection
-        self.least, self.max_size = least, max_size
 
     def count_items(self) -> np.ndarray:
-        return np.arange(self.source.width)
+        return np.arange(self.items)
 
     def focus(self, codes: np.ndarray, counts: np.ndarray) -> None:
         self.curator.keep_items(codes)
@@ -330,13 +318,13 @@ class _PrivateCounter(Counter):
         distances = np.abs(first.counts - self.least) / np.sqrt(first.variances)
         rows = np.flatnonzero(distances <= max(_IN_DOUBT, distances.min()))
         rho = budget.left - at_start * (1 - (part or self._part_of_budget(level, first)))
-        again = self._ask(level.ranks[rows], rho, first.counts[rows].sum())
+        again = self._ask(level.ranks[rows], rho)
         return self._shrink(evidence.pooled(rows, again, self.least), subsets, below)
 
-    def _ask(self, itemsets: np.ndarray, rho: float, total: float | None = None) -> _Evidence:
+    def _ask(self, itemsets: np.ndarray, rho: float) -> _Evidence:
         """One round, clipped where noise and bias together are least, and scaled back up."""
         histogram = self.curator.survey(itemsets, rho * _FOR_HISTOGRAM)
-        holdings = _Holdings(histogram, rho * _FOR_HISTOGRAM, len(itemsets), total)
+        holdings = _Holdings(histogram, rho * _FOR_HISTOGRAM, len(itemsets))
         bounds, rho = np.geomspace(1, math.sqrt(len(itemsets)), 24), rho * (1 - _FOR_HISTOGRAM)
         kept, biases = holdings.clipping(bounds)
         noises = noise_scale(1, rho) * bounds / kept
@@ -346,13 +334,15 @@ class _PrivateCounter(Counter):
 
     def _shrink(self, evidence: _Evidence, subsets: np.ndarray, below: Estimates) -> Estimates:
         """Draw the counts toward what their subsets predict. The summaries are confidences."""
-        prior = (self.total, None) if subsets.shape[1] == 1 else _predict(subsets, below)
+        prior = (self.people, None) if subsets.shape[1] == 1 else _predict(subsets, below)
         counts, variances = shrink_counts(evidence.counts, evidence.variances, *prior)
         counts, variances = np.maximum(counts, 1e-3), np.maximum(variances, 1e-6)
         # The more that a count rests on its subsets, the more of their error it inherits.
         leaning = np.maximum(1 - variances / evidence.variances, 0)
         inherited = leaning**2 * (below.variances / below.counts**2)[subsets].mean(axis=1)
-        variances = variances + (_INHERITED * inherited + _BIASED * evidence.biases**2) * counts**2
+        # Commoner itemsets have more typical holders, so clipping's bias is relatively smaller.
+        biased = evidence.biases**2 * np.sqrt(self.least / np.maximum(counts, self.least))
+        variances += (_INHERITED * inherited + biased) * counts**2
         confidences = counts[:, None] / below.counts[subsets]
         return Estimates(counts, variances, summaries=confidences, slack=np.sqrt(variances))
 
@@ -372,16 +362,11 @@ def _predict(subsets: np.ndarray, below: Estimates) -> tuple[np.ndarray, np.ndar
     The item that this subset lacks is taken to be as likely as in the best of the other subsets.
     """
     assert below.summaries is not None and below.variances is not None
-    lacking, columns = (
-        below.counts[subsets].argmin(axis=1)[:, None],
-        np.arange(subsets.shape[1] - 1),
-    )
-    others = columns + (columns >= lacking)
-    confidences = below.summaries[
-        np.take_along_axis(subsets, others, 1), lacking - (lacking > others)
-    ]
+    lacking = below.counts[subsets].argmin(axis=1, keepdims=True)
+    others = np.arange(subsets.shape[1] - 1)
+    others = others + (others >= lacking)
+    places = lacking - (lacking > others)  # of the lacking item, within each other subset
+    confidences = below.summaries[np.take_along_axis(subsets, others, 1), places].max(axis=1)
     rarest = np.take_along_axis(subsets, lacking, 1)[:, 0]
     counts = below.counts[rarest]
-    return counts + 2 * np.sqrt(below.variances[rarest]), counts * confidences.max(axis=1).clip(
-        max=0.99
-    )
+    return counts + 2 * np.sqrt(below.variances[rarest]), counts * np.minimum(confidences, 0.99)

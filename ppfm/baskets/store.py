@@ -6,7 +6,7 @@ import os
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sized
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import cached_property, lru_cache
 from hashlib import sha256
@@ -23,7 +23,6 @@ from ppfm.errors import InputError
 from ppfm.files import StrPath, atomic, check_output
 
 FORMAT_VERSION = 2
-MAGIC = b"ARROW1"
 _BYTES_KEPT_MAPPED = 2**27
 _BYTES_A_SYNC = 2**27
 SCHEMA = pa.schema(
@@ -35,13 +34,6 @@ SCHEMA = pa.schema(
     ]
 )
 _SIGNS_OF_DAMAGE = pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError
-
-
-def is_store(path: Path) -> bool:
-    """By name or by content, so that neither a renamed nor a damaged file is read as text."""
-    with suppress(OSError), path.open("rb") as file:
-        return path.suffix.lower() == ".ppfm" or file.read(len(MAGIC)) == MAGIC
-    return False
 
 
 def load(file: Path, distortion: Distortion | None = None) -> tuple[tuple, Source, Origin]:

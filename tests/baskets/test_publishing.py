@@ -165,7 +165,7 @@ def test_too_little_data_is_refused_with_a_support_that_will_do():
         ppfm.publish(SHOP, 0.01, seed=0)
     advised = float(re.search(r"support of ([\d.]+),", str(refusal.value))[1])
     assert len(ppfm.publish(SHOP, advised, seed=1)) == 4
-    with pytest.raises(ppfm.InputError, match="collect more data"):
+    with pytest.raises(ppfm.InputError, match="Collect more data"):
         ppfm.publish(SHOP[:4], 0.5, epsilon=5, seed=4)
 
 
@@ -206,6 +206,7 @@ def test_names_that_the_data_chose_are_refused_also_from_a_store(tmp_path):
         *({"items": value} for value in ([], "tea", ["Tea", "tea"])),
         {"min_support": 0},
         {"max_size": 0},
+        {"baskets": [[object()]] * 999},
         {"baskets": ppfm.Baskets(SHOP, ppfm.Distortion(p=0.5, q=0.97))},
     ],
 )
