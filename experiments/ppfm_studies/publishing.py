@@ -1,7 +1,8 @@
 """What `publish` is measured against: a baseline of truncated baskets, and an empirical audit."""
 
 import math
-from functools import cache
+from functools import cache, partial
+from operator import getitem
 
 import numpy as np
 from scipy import sparse, stats
@@ -15,7 +16,11 @@ from ppfm.baskets.rows import Rows
 
 # The items that a person keeps, the sizes that share the budget, and how much counts are scaled up
 # for each item, to make up for truncation.
-CHOICES = [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48], [1, 2, 3, 4, 5, 6], [1, 1.05, 1.15, 1.3, 1.6, 2]
+CHOICES: tuple = (
+    [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48],
+    [1, 2, 3, 4, 5, 6],
+    [1, 1.05, 1.15, 1.3, 1.6, 2],
+)
 _MOST_CANDIDATES = 10**6  # a setting so noisy that it passes this is stopped there
 
 
@@ -39,7 +44,7 @@ class Baseline:
 
     def _truncated(self, codes: np.ndarray, length: int) -> People:
         is_wanted = np.isin(self._codes, codes)
-        before = np.cumsum(is_wanted) - is_wanted
+        before: np.ndarray = np.cumsum(is_wanted) - is_wanted
         firsts = np.cumsum(np.bincount(self._owners + 1))[self._owners]
         kept = (is_wanted & (before - before[firsts] < length))[self._pair_of_cell]
         places = self._cells.row[kept], self._cells.col[kept]
@@ -75,13 +80,13 @@ class Baseline:
 
         @cache
         def error(places: tuple) -> float:
-            return self.error(epsilon, tuple(map(list.__getitem__, CHOICES, places)), seed)
+            return self.error(epsilon, tuple(map(getitem, CHOICES, places)), seed)
 
         steps = [(0, 0, 0), (1, 0, -1), (-1, 0, 1), *np.eye(3, dtype=int), *-np.eye(3, dtype=int)]
         best, last = (4, 1, 2), [len(choices) - 1 for choices in CHOICES]
         while best != (better := min(map(tuple, np.clip(np.add(best, steps), 0, last)), key=error)):
             best = better
-        return tuple(map(list.__getitem__, CHOICES, best))
+        return tuple(map(getitem, CHOICES, best))
 
 
 def planted_neighbours(items: int = 800, buyers: int = 90) -> tuple[ppfm.Baskets, ppfm.Baskets]:
@@ -106,10 +111,10 @@ def audited_epsilon(
     The attacker looks at the mean published count. A fifth of the runs choose where to cut it.
     """
     random, support = np.random.default_rng(seed), 0.7 / len(without.items)
+    publish = partial(ppfm.publish, epsilon=epsilon, delta=1e-6, max_size=1, seed=random)
 
     def mean_count(baskets: ppfm.Baskets) -> float:
-        options = {"epsilon": epsilon, "delta": 1e-6, "max_size": 1, "seed": random}
-        found = ppfm.publish(baskets, support, items=without.items, **options)
+        found = publish(baskets, support, items=without.items)
         return found.baskets * float(np.mean([*found.supports().values()]))
 
     means = np.array([[mean_count(each) for _ in range(runs)] for each in (without, planted)])

@@ -148,19 +148,16 @@ def _hand_over(
             "These items were renamed from the data itself, which no guarantee covers. Read the "
             "file without label= (--label), and put in public names afterwards."
         )
-    names = (
-        sorted(set(map(_public_name, baskets.items)), key=repr) if items is None else listed(items)
-    )
+    bought = [_public_name(item) for item in baskets.items]
+    names = sorted(set(bought), key=repr) if items is None else listed(items)
     # An item's code depends on its own label, and never on which spelling is the commonest.
     key = _public_name if items is None else lambda name: canonical(str(_public_name(name)))
-    code_of = {name if items is None else key(name): code for code, name in enumerate(names)}
+    code_of = {key(name): code for code, name in enumerate(names)}
     if items is not None and not 0 < len(names) == len(code_of):
         raise InputError("The catalogue is empty or names an item twice, as Tea and tea would.")
-    codes = np.array([code_of.get(key(name), -1) for name in baskets.items], np.int64)
+    codes = np.array([code_of.get(key(name), -1) for name in bought], np.int64)
     if missing := np.count_nonzero(codes < 0):
-        log.warning(
-            f"Left out {missing:,} of {len(codes):,} items, which the catalogue lacks. {_SECRET}"
-        )
+        log.warning(f"Left out {missing:,} items that the catalogue lacks. {_SECRET}")
     customers = baskets.origin.customers
     if customers is not None and (nameless := np.count_nonzero(customers < 0)):
         log.warning(f"Left out {nameless:,} baskets that name no customer. {_SECRET}")
@@ -178,7 +175,7 @@ def _public_name(label: Any) -> Hashable:
     if isinstance(label, tuple):
         return tuple(map(_public_name, label))
     if isinstance(label, Real | Decimal | np.bool_):
-        return int(label) if float(label).is_integer() else float(label)
+        return int(label) if float(label).is_integer() else float(label)  # type: ignore[arg-type]
     if not isinstance(label, str):
         raise InputError(f"The item {label!r} cannot be published. Use strings, numbers or tuples.")
     return canonical(str(label))
@@ -315,7 +312,7 @@ class _PrivateCounter(Counter):
         if size == 1 and self.selection:
             evidence = self.selection.pooled(observed, evidence, self.least)
         first = self._shrink(evidence, subsets, below)
-        distances = np.abs(first.counts - self.least) / np.sqrt(first.variances)
+        distances = np.abs(first.counts - self.least) / first.slack  # in standard errors
         rows = np.flatnonzero(distances <= max(_IN_DOUBT, distances.min()))
         rho = budget.left - at_start * (1 - (part or self._part_of_budget(level, first)))
         again = self._ask(level.ranks[rows], rho)

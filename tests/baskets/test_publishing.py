@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import ppfm
 from ppfm.baskets import accuracy, mechanisms
+from ppfm_studies.estimation import with_truth
 from ppfm_studies.publishing import audited_epsilon, planted_neighbours
 
 SHOP = [["tea", "milk"], ["tea"], ["jam"], []] * 500
@@ -29,7 +30,7 @@ def test_it_finds_the_frequent_itemsets_with_honest_intervals(quest):
     true = ppfm.mine(quest, 0.01)
     draws = [ppfm.publish(quest, 0.01, seed=seed) for seed in range(3)]
     assert np.mean([accuracy.errors(true, each).identity["all"] for each in draws]) < 0.23
-    frames = [accuracy.with_truth(quest, each) for each in draws]
+    frames = [with_truth(quest, each) for each in draws]
     assert 0.9 < np.mean([each.truth.between(each.low, each.high).mean() for each in frames]) < 0.99
 
 
