@@ -1,9 +1,11 @@
 """Measuring what section 3 says of safe classes and of Algorithms 1 and 2."""
 
-from itertools import product
+from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.spatial.distance import jensenshannon
 
@@ -23,12 +25,9 @@ def study(trial: Trial, protection: CTUPPS, seed: Seed = None) -> dict[str, Any]
     report, least, targets = draft.report, protection.members, len(trial.answers)
     members, classes, d = report.members, report.classes, report.d
 
-    known, source, edited = profiles_of(
-        report.feature,
-        (trial.known.to_pandas(), trial.known.users),
-        (trial.released.to_pandas(), members.index),
-        (draft.rows, members.index),
-    )
+    sides = trial.known.to_pandas(), trial.released.to_pandas(), draft.rows
+    users = trial.known.users, members.index, members.index
+    known, source, edited = side_by_side(report.feature, sides, users)
     before, after = (1 - distances(known, released) for released in (source, edited))
 
     clusters = members.groupby("cluster").indices.values()
@@ -72,6 +71,15 @@ def study(trial: Trial, protection: CTUPPS, seed: Seed = None) -> dict[str, Any]
         "hits at own d": hits(after, own, second),
         "Top-K hits": top_k_hits(after, trial.answers, SUSPECTS).mean(),
     }
+
+
+def side_by_side(name: str, sides: Sequence[pd.DataFrame], users: Sequence[pd.Index]) -> list:
+    """The profiles of each side's users in the feature `name`, in common columns."""
+    starts = np.cumsum([0, *map(len, users)])
+    numbers = [starts[n] + users[n].get_indexer(rows["user"]) for n, rows in enumerate(sides)]
+    rows = pd.concat(sides).assign(user=np.concatenate(numbers))
+    profiles = profiles_of(rows, name, pd.RangeIndex(starts[-1]))
+    return [profiles[start:end] for start, end in pairwise(starts)]
 
 
 def against_the_optimum(cases: int, radius: float = 0.2, seed: Seed = None) -> Rows:

@@ -13,7 +13,8 @@ from scipy import sparse
 from ppfm.style import COLOURS, as_text
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.release import Release
-from ppfm.tagging.protections.safe_classes import distances, profiles_of
+from ppfm.tagging.protections.safe_classes import distances
+from ppfm_studies.class_study import side_by_side
 from ppfm_studies.statistics import sizes
 
 _MARKERS = "os^DvPX<"
@@ -58,8 +59,8 @@ def flatten(source: Folksonomy, release: Release) -> pd.DataFrame:
     """Users before and after CTUPPS, on the plane that best keeps their distances."""
     report, members = release.report, release.report.members
     edited = release.tags.to_pandas().assign(user=release.origin["user"])
-    sides = (source.to_pandas(), members.index), (edited, members.index)
-    profiles = sparse.vstack(profiles_of(report.feature, *sides), format="csr")
+    sides = side_by_side(report.feature, [source.to_pandas(), edited], [members.index] * 2)
+    profiles = sparse.vstack(sides, format="csr")
     x, y = _plane(distances(profiles, profiles)).T
     before = members[["class"]].assign(when="Before", safe=members["safe_before"])
     after = before.assign(when="After", safe=members["class"].map(report.classes["safe"]))
@@ -86,17 +87,6 @@ def _plane(apart: np.ndarray) -> np.ndarray:
     centring = np.eye(len(apart)) - 1 / len(apart)
     values, vectors = np.linalg.eigh(-centring @ apart**2 @ centring / 2)
     return (vectors * np.sqrt(abs(values)))[:, :-3:-1]
-
-
-def progress(edits: pd.DataFrame, radius: float) -> Any:
-    """One user's distance from their class's centre, edit by edit."""
-    figure, axes = plt.subplots(figsize=(6, 2.8))
-    axes.plot(np.arange(1, len(edits) + 1), edits["distance"], marker="o")
-    axes.axhline(radius, color="#777777", ls=":", label="d / 2")
-    axes.set(xlabel="edits made", ylabel="distance from the centre")
-    axes.locator_params(axis="x", integer=True)
-    axes.legend()
-    return figure
 
 
 def tradeoffs(summary: pd.DataFrame, utility: str, attacks: Mapping[str, str]) -> Any:

@@ -1,6 +1,6 @@
 """The notebooks' folksonomies, their summary statistics, and results as a sentence."""
 
-from functools import cache
+import re
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from ppfm import read_tags
 from ppfm.tagging.arrays import count_matrix
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.lexicon.wordnet import wordnet_folder
+from ppfm.tagging.lexicon import wordnet
 
 POST = ["user", "resource"]
 
@@ -53,7 +53,9 @@ def describe(tags: Folksonomy) -> pd.Series:
     """One number a statistic. Those that need times, places or friends appear if they are there."""
     frame, size = tags.to_pandas(), sizes(tags)
     uses = frame["tag"].value_counts()
-    in_wordnet = np.array([_in_wordnet(str(tag)) for tag in uses.index.tolist()], bool)
+    known = set(re.findall(r"(?m)^(.+)%", wordnet.read("index.sense")))
+    words = [str(tag).lower().replace(" ", "_") for tag in uses.index]
+    in_wordnet = [word in known or word.removesuffix("s") in known for word in words]
     facts = {
         "users": len(size["posts of a user"]),
         "assignments": len(frame),
@@ -110,17 +112,6 @@ def listed(table: pd.DataFrame | pd.Series, template: str = "{:.0%}") -> str:
 def per_cent(table: pd.DataFrame, columns: dict[str, str]) -> pd.DataFrame:
     """Some columns of shares in whole per cent. `columns` maps each heading to its column."""
     return (100 * table[list(columns.values())]).round().astype(int).set_axis(list(columns), axis=1)
-
-
-def _in_wordnet(tag: str) -> bool:
-    word = tag.lower().replace(" ", "_")
-    return word in _wordnet_words() or word.removesuffix("s") in _wordnet_words()
-
-
-@cache
-def _wordnet_words() -> frozenset[str]:
-    lines = (wordnet_folder() / "index.sense").read_text("ascii").splitlines()
-    return frozenset(line.partition("%")[0] for line in lines)
 
 
 def _repeated_share(frame: pd.DataFrame) -> float:

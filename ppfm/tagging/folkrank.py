@@ -1,7 +1,7 @@
 """FolkRank, the tag recommender by which a release's usefulness is judged (section 4.2)."""
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -20,14 +20,11 @@ ROUGH = 1e-4  # enough to compare lists of tags, and several times faster
 
 # The graph is a sum of triangles, so these bound the spectrum once the resources are eliminated.
 _LOWEST, _HIGHEST = 1 - DAMPING / 2 - DAMPING**2 / 2, 1 + DAMPING / 2
-_SINGLE_PRECISION = 1e-5
-_BYTES_A_NODE = 256  # how many queries share one pass over the graph
-
-Queries = Iterable[tuple[Hashable, Hashable | None]] | pd.DataFrame
+_QUERIES_AT_ONCE = 64  # that share one pass over the graph
 
 
 def folkrank(
-    tags: Folksonomy, queries: Queries, top: int = 5, reference: Folksonomy | None = None
+    tags: Folksonomy, queries: Iterable, top: int = 5, reference: Folksonomy | None = None
 ) -> pd.DataFrame:
     """The `top` tags for each (user, resource or None): user, resource, rank, tag and score.
 
@@ -89,9 +86,8 @@ class FolkRank:
 
         # The nodes are the tags, the users and then the resources. An assignment is a triangle.
         *starts, self._nodes = np.cumsum([0, len(self.tags), len(self.users), len(self.resources)])
-        corners = (
-            np.stack([by_text.argsort()[codes.tag], codes.user, codes.resource]) + np.c_[starts]
-        )
+        corners = np.stack([by_text.argsort()[codes.tag], codes.user, codes.resource])
+        corners += np.c_[starts]
         merged = _merge_twins(corners, self._nodes)
         self._tag, self._user, self._resource = np.split(merged, starts[1:])
         self._twins, corners = np.bincount(merged), merged[corners]
@@ -126,19 +122,19 @@ class FolkRank:
         top = min(whole_number(top, "top"), len(self.tags))
         best, scores = np.full((len(users), top), -1), np.full((len(users), top), np.nan)
         asked = np.flatnonzero((users >= 0) | (resources >= 0))
-        size = _BYTES_A_NODE // _precision(tolerance).itemsize
 
         def answer(rows: np.ndarray) -> None:
             scored = self.scores(users[rows], resources[rows], tolerance)
             best[rows] = _greatest(scored, top)
             scores[rows] = np.take_along_axis(scored, best[rows], axis=1)
 
-        in_threads(answer, (asked[start : start + size] for start in range(0, len(asked), size)))
+        in_threads(answer, np.split(asked, range(_QUERIES_AT_ONCE, len(asked), _QUERIES_AT_ONCE)))
         return best, scores
 
     def _spread(self, preference: np.ndarray, tolerance: float) -> np.ndarray:
         """The tags' w, where w = 0.7 A D⁻¹ w + 0.3 p, by Chebyshev's iteration on w / degree."""
-        precision, root = _precision(tolerance), math.sqrt(_HIGHEST / _LOWEST)
+        precision = np.float32 if tolerance >= 1e-5 else np.float64
+        root = math.sqrt(_HIGHEST / _LOWEST)
         steps = math.ceil(math.log(tolerance / 2) / math.log((root - 1) / (root + 1)))
         direct, through = self._direct.astype(precision), self._through.astype(precision)
         inverse = (1 / self._degrees).astype(precision)
@@ -159,10 +155,6 @@ class FolkRank:
             level += change
         tags = self._tag.max(initial=-1) + 1
         return level[:tags] * (self._degrees[:tags] / self._twins[:tags, None]).astype(precision)
-
-
-def _precision(tolerance: float) -> np.dtype:
-    return np.dtype(np.float32 if tolerance >= _SINGLE_PRECISION else np.float64)
 
 
 def _merge_twins(corners: np.ndarray, nodes: int) -> np.ndarray:

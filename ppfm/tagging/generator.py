@@ -5,7 +5,7 @@ sitting on one topic, in one place. Words come from WordNet and places from GeoN
 """
 
 import re
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from numpy.random import Generator
 
 from ppfm.errors import InputError, one_of, random_source, whole_number
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.lexicon.wordnet import wordnet_folder
+from ppfm.tagging.lexicon import wordnet
 
 MAX_USERS = 100_000
 TOPICS, TOPIC_WORDS, _HEAD_WORDS, _INTERESTS = 100, 120, 25, 12
@@ -23,13 +23,15 @@ CITIES, _CITIES_OF_A_COUNTRY, _LANDMARKS_OF_A_CITY = 200, 4, 2
 _LARGEST_CIRCLE, _MOST_TAGS = 120, 120
 
 # These word lists are model-labelled.
-SUBJECTIVE = """cool funny interesting beautiful awesome fun useful happy amazing love cute nice
+_SUBJECTIVE = """cool funny interesting beautiful awesome fun useful happy amazing love cute nice
 great weird sad lovely inspiring favorite best good wonderful peaceful scary exciting boring joy
 stupid calm angry lonely strange hope brilliant ugly gloomy proud annoying surprise fear cheerful
 excellent bad silly delightful disgusting nostalgic anxious grateful shame pity"""
-ORGANISATIONAL = """toread todo work mine later readlater to_read tobuy me check wishlist imported
+_ORGANISATIONAL = """toread todo work mine later readlater to_read tobuy me check wishlist imported
 towatch mystuff personal to-do tolearn myphotos try download print unread saved own review"""
-CAMERAS = """canon nikon sony iphone olympus panasonic pentax fuji leica film kodak ricoh"""
+_CAMERAS = """canon nikon sony iphone olympus panasonic pentax fuji leica film kodak ricoh"""
+_LISTS = {"camera": _CAMERAS, "subjective": _SUBJECTIVE, "organisational": _ORGANISATIONAL}
+_FAVOURITES = {"camera": 1.2, "subjective": 4, "organisational": 2}  # words of each that one uses
 _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aeiou"]
 # WordNet's lexicographer files of things that people tag: acts, animals, artefacts, cognition,
 # communication, events, food, groups, objects, phenomena, plants, possessions and substances.
@@ -56,13 +58,11 @@ class Site(NamedTuple):
     users: int = 1867
     photos: bool = False  # each resource is its owner's photo, not a URL that others can post
     years: tuple[int, int] = (2007, 2010)  # the first and the last
-    tags_median: float = 3.8  # tags in a post, which are log-normal over users and over posts
+    tags_median: float = 3.8  # tags in a post, which are log-normal
     tags_growth: float = 0.0  # the median is multiplied by a user's posts to this power
-    tags_user_spread: float = 0.5
-    tags_post_spread: float = 0.45
+    tags_spreads: tuple[float, float] = (0.5, 0.45)  # over users, and over the posts of one
     session_posts: float = 2.0  # the mean, for a user with many posts
     copying: float = 0.26  # chance that a post takes the tags of the one before it in its session
-    topic_skew: float = 1.2  # Zipf exponent of a topic's words
     repertoire: float = 11  # how many words of a topic a user keeps coming back to
     general_words: float = 40  # the same for words of no topic
     private_names: float = 12  # and for names of the user's own
@@ -85,8 +85,7 @@ PRESETS = {
         years=(2006, 2012),
         tags_median=5.5,
         tags_growth=0.17,
-        tags_user_spread=0.8,
-        tags_post_spread=0.35,
+        tags_spreads=(0.8, 0.35),
         session_posts=8.0,
         copying=0.74,
         repertoire=8,
@@ -136,8 +135,7 @@ def generate_tags(preset: str = "delicious", users: int | None = None, seed: int
 
 
 def draw_people(site: Site, users: int, rng: Generator) -> Population:
-    spread = 0.8
-    sizes = rng.lognormal(np.log(site.circle) - spread**2 / 2, spread, users)
+    sizes = rng.lognormal(np.log(site.circle) - 0.8**2 / 2, 0.8, users)
     ends = np.cumsum(np.clip(np.round(sizes), 2, _LARGEST_CIRCLE))
     circle = rng.permutation(np.searchsorted(ends, np.arange(users), side="right"))
 
@@ -244,9 +242,9 @@ def draw_tags(site: Site, people: Population, posts: pd.DataFrame, rng: Generato
     user, session = posts["user"].to_numpy(), posts["session"].to_numpy()
     copying = propensity(rng, site.copying, len(people.posts))[user]
     fresh = (np.diff(session, prepend=-1) > 0) | (rng.random(len(posts)) >= copying)
-    typical = rng.lognormal(np.log(site.tags_median), site.tags_user_spread, len(people.posts))
+    typical = rng.lognormal(np.log(site.tags_median), site.tags_spreads[0], len(people.posts))
     typical *= people.posts**site.tags_growth
-    counts = typical[user[fresh]] * rng.lognormal(0, site.tags_post_spread, fresh.sum())
+    counts = typical[user[fresh]] * rng.lognormal(0, site.tags_spreads[1], fresh.sum())
     counts = np.clip(np.round(counts), 1, _MOST_TAGS).astype(np.int64)
 
     # A tag set is written once, and then given to each post that copies it.
@@ -260,7 +258,7 @@ def draw_tags(site: Site, people: Population, posts: pd.DataFrame, rng: Generato
 
 
 class _Tagger:
-    """Each method named in KIND_SHARES writes one tag of its kind for each row of `about`."""
+    """The method for each kind in KIND_SHARES writes one tag for each row of `about`."""
 
     def __init__(self, site: Site, users: int, rng: Generator) -> None:
         self.site, self.rng, (self.topic_words, self.general_words) = site, rng, _words()
@@ -277,7 +275,8 @@ class _Tagger:
             kinds += draw > bound[user]
         tags = np.empty(len(user), object)
         for number, kind in enumerate(KIND_SHARES):
-            tags[kinds == number] = getattr(self, kind)(about[kinds == number])
+            write = partial(self.listed, kind=kind) if kind in _LISTS else getattr(self, kind)
+            tags[kinds == number] = write(about[kinds == number])
         slips = np.flatnonzero(self.rng.random(len(user)) < self.slips[user])
         draws = self.rng.random((len(slips), 2)).tolist()
         tags[slips] = [misspell(tag, *two) for tag, two in zip(tags[slips], draws, strict=True)]
@@ -295,7 +294,7 @@ class _Tagger:
         idea = groups(suggested, np.where(suggested, about["subject"], user), topic, slot)
 
         new = firsts(idea)
-        ranks = zipf(rng.random((2, len(new))), TOPIC_WORDS, site.topic_skew, head=2)
+        ranks = zipf(rng.random((2, len(new))), TOPIC_WORDS, 1.2, head=2)
         word, second = self.topic_words[topic[new], ranks][:, idea]
         joined = ((rng.random(len(new)) < site.compounds) & (ranks[0] != ranks[1]))[idea]
         word[joined] += self.joiner[user[joined]] + second[joined]
@@ -324,22 +323,13 @@ class _Tagger:
     def year(self, about: pd.DataFrame) -> np.ndarray:
         return about["time"].dt.year.astype(str).to_numpy(object)
 
-    def camera(self, about: pd.DataFrame) -> np.ndarray:
-        return self._favourites(about, CAMERAS, 1.2)
-
-    def subjective(self, about: pd.DataFrame) -> np.ndarray:
-        return self._favourites(about, SUBJECTIVE, 4)
-
-    def organisational(self, about: pd.DataFrame) -> np.ndarray:
-        return self._favourites(about, ORGANISATIONAL, 2)
-
     def private(self, about: pd.DataFrame) -> np.ndarray:
         """A name that means something to its user alone: a project, a pet, a trip."""
         return _made_up_words(self._habit(about, self.site.private_names))
 
-    def _favourites(self, about: pd.DataFrame, listed: str, repertoire: float) -> np.ndarray:
-        words = np.array(listed.split(), object)
-        return words[zipf(self._habit(about, repertoire), len(words), head=2)]
+    def listed(self, about: pd.DataFrame, kind: str) -> np.ndarray:
+        words = np.array(_LISTS[kind].split(), object)
+        return words[zipf(self._habit(about, _FAVOURITES[kind]), len(words), head=2)]
 
     def _habit(self, about: pd.DataFrame, repertoire: float) -> np.ndarray:
         """Quantiles, of which each user repeats about `repertoire`."""
@@ -410,11 +400,10 @@ def propensity(rng: Generator, mean: float, size: int, alike: float = 3) -> np.n
 @cache
 def _words() -> tuple[np.ndarray, np.ndarray]:
     """A row of nouns for each topic, and nouns that suit any topic, each commonest first."""
-    folder = wordnet_folder()
     first_sense = rf"(?m)^([a-z]{{3,12}})%1:(?:{_NOUN_FILES}):\S+ (\d+) 1 (\d+)"
-    senses = re.findall(first_sense, (folder / "index.sense").read_text("ascii"))
+    senses = re.findall(first_sense, wordnet.read("index.sense"))
     # A usage note marks slurs, obscenities and trade names, none of which belongs in a report.
-    lines = (folder / "data.noun").read_text("ascii").lower().splitlines()
+    lines = wordnet.read("data.noun").lower().splitlines()
     marked = {word for line in lines if " ;u " in line for word in line.partition(" @")[0].split()}
     fit = [(w, int(at), int(n)) for w, at, n in senses if w not in marked and not _UNFIT.search(w)]
     words, offsets, uses = (np.array(column) for column in zip(*fit, strict=True))

@@ -8,19 +8,16 @@ from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
-import pandas as pd
-
 from ppfm.errors import InputError, one_of
 from ppfm.files import StrPath, open_bytes
 from ppfm.tagging.lexicon import words
-from ppfm.tagging.lexicon.wordnet import NONE, SENSES, Entry, dictionary
+from ppfm.tagging.lexicon.wordnet import LOCATION, NONE, SENSES, TIME, Entry, dictionary
 
 KINDS = ("content", "context", "subjective", "organisational")
 WORD_CLASSES = dict.fromkeys(["opinion", "quality"], "subjective")
 WORD_CLASSES |= dict.fromkeys(["self-reference", "task", "action"], "organisational")
 UNKNOWN = "unknown"
 
-_CONTEXT_CATEGORIES = ("noun.location", "noun.time")
 _DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 _CORRECTABLE = re.compile(r"[a-z]{5,30}")  # shorter strings are one edit from too many words
 _SHORTEST_PIECE, _LONGEST_COMPOUND = 3, 40
@@ -70,16 +67,6 @@ class Lexicon:
         if new := [text for text in texts if text not in self._meanings]:
             self._learn(new)
         return [self._meanings[text] for text in texts]
-
-    def explain(self, tags: Iterable[Hashable], steps: int = 1) -> pd.DataFrame:
-        """A table of what each tag becomes."""
-        tags = list(tags)
-        rows = [
-            (m.word, m.kind, m.class_at(steps), *(", ".join(m.emotions(s)) for s in SENSES))
-            for m in self.meanings(tags)
-        ]
-        columns = ["word", "kind", "class", *(f"emotions by {senses}" for senses in SENSES)]
-        return pd.DataFrame(rows, pd.Index(tags, name="tag"), columns)
 
     def _learn(self, tags: list[str]) -> None:
         """Try the surest readings first: as written, as a name, as a typo, and last as a phrase."""
@@ -157,7 +144,7 @@ def _split_compound(key: str) -> list[str]:
 
 
 def _noun(word: str, sense: int, below: tuple[str, ...] = ()) -> Meaning:
-    kind = "context" if dictionary().categories[sense] in _CONTEXT_CATEGORIES else "content"
+    kind = "context" if dictionary().category(sense) in (LOCATION, TIME) else "content"
     return Meaning(word, kind, dictionary().path(sense) + below, noun=sense)
 
 
@@ -203,7 +190,7 @@ def _climb(key: str, subject: str, above: dict[str, set[str]]) -> Meaning | None
     seen = {subject}
     for route in routes:
         if noun := _YAGO_NOUN.fullmatch(route[0]):
-            sense = dictionary().nouns_by_offset.get(int(noun[1]))
+            sense = dictionary().numbers.get(("n", noun[1]))
             return None if sense is None else _noun(key, sense, route[1:])
         parents = sorted(above.get(route[0], set()) - seen)
         seen.update(parents)

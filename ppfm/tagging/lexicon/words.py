@@ -48,8 +48,6 @@ def parts_of(tag: str) -> list[str]:
     """
     if not tag.isascii():
         tag = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", tag)))
-    elif tag.isalnum() and tag.islower():
-        return [tag]
     return _PART.findall(_CAMEL_HUMP.sub(" ", tag).casefold())
 
 

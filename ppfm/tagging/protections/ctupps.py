@@ -85,31 +85,27 @@ class CTUPPS(Protection):
                 f"A safe class needs {self.members} users, but the data has {len(tags.users)}. "
                 "Give more users, or lower members."
             )
-        weights = None
+        attack = STBUI()
         if self.feature is None or self.environment:
-            train(tags, attack := STBUI(), random)
-            weights = attack.weights
-        names, sizes = self._features(weights), np.bincount(tags.codes.user)
-        rows, reports = tags.to_pandas().assign(edit=""), []
+            train(tags, attack, random)
+        main = self.feature or heaviest(attack.weights, TAG_FEATURES) or TAG_FEATURES[0]
+        extra = [heaviest(attack.weights, group) for group in (TIMES, PLACES) if self.environment]
+        # The main feature comes last, since each feature's edits disturb those before it.
+        names = [*(name for name in extra if name and name != main), main]
+        rows, sizes, reports = tags.to_pandas().assign(edit=""), np.bincount(tags.codes.user), []
         for done, name in enumerate(names, 1):
             allowed = whole_share(self.alpha * done / len(names), sizes)
             rows, report = self._level(rows, name, allowed, random)
             reports.append(report)
         rows = rows[rows["edit"] != "delete"].drop(columns="edit")
         *others, last = (self._judged(report, rows) for report in reports)
+        weights = attack.weights if len(attack.weights) else None
         report = replace(last, weights=weights, environment=tuple(others))
 
         notes = (*map(repr, [last, *others]), "Whatever was not levelled can still identify users.")
         if self.environment:
             return Draft(rows, resources=blur(rows, self.members), report=report, notes=notes)
         return Draft(rows, tags.friends, report=report, notes=notes)
-
-    def _features(self, weights: pd.Series | None) -> list[str]:
-        """The main feature comes last, since each feature's edits disturb those before it."""
-        weights = pd.Series(dtype=float) if weights is None else weights
-        main = self.feature or heaviest(weights, TAG_FEATURES) or TAG_FEATURES[0]
-        others = [heaviest(weights, group) for group in (TIMES, PLACES) if self.environment]
-        return [*(name for name in others if name and name != main), main]
 
     def _level(
         self, rows: pd.DataFrame, name: str, allowed: np.ndarray, random: np.random.Generator
@@ -138,15 +134,16 @@ class CTUPPS(Protection):
 
         everyone = pd.Index(pd.factorize(rows["user"])[1], name="user")
         counts = np.bincount(everyone.get_indexer(edits["user"]), minlength=len(everyone))
-        labels = {"cluster": _labels(clusters), "class": _labels(final)}
-        members = pd.DataFrame(labels | {"safe_before": safe, "edits": counts}, everyone)
+        labels = {"cluster": pd.Series(clusters).explode(), "class": pd.Series(final).explode()}
+        members = pd.DataFrame({by: users.sort_values().index for by, users in labels.items()})
+        members = members.assign(safe_before=safe, edits=counts).set_axis(everyone)
         table = members.groupby("class")["edits"].agg(size="size", edits="sum")
         table.insert(1, "diameter_before", _diameters(profiles, members))
         return rows, Report(name, d, mean_diameter, degrees, members, table, edits)
 
     def _judged(self, report: Report, rows: pd.DataFrame) -> Report:
         """Safety is measured afresh from the finished rows, not taken from the editor's books."""
-        (profiles,) = profiles_of(report.feature, (rows, report.members.index))
+        profiles = profiles_of(rows, report.feature, report.members.index)
         classes = report.classes.assign(diameter=_diameters(profiles, report.members))
         safe = (classes["size"] >= self.members) & (classes["diameter"] <= report.d)
         return replace(report, classes=classes.assign(safe=safe))
@@ -154,13 +151,7 @@ class CTUPPS(Protection):
 
 def heaviest(weights: pd.Series, among: tuple[str, ...]) -> str | None:
     """Of those features that the data has, the one with the largest weight."""
-    present = [name for name in among if name in weights]
-    return max(present, key=lambda name: weights[name], default=None)
-
-
-def _labels(classes: list[np.ndarray]) -> np.ndarray:
-    labels = np.repeat(np.arange(len(classes)), [len(users) for users in classes])
-    return labels[np.concatenate(classes).argsort()]
+    return max((name for name in among if name in weights), key=weights.get, default=None)
 
 
 def _diameters(profiles: sparse.csr_array, members: pd.DataFrame) -> list[float]:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from numpy.random import Generator
+from scipy.sparse import csr_array, vstack
 
 from ppfm.tagging.arrays import count_matrix, divide_rows, pair_codes
 from ppfm.tagging.attacks.profiles import Counts, Profiles
@@ -28,7 +29,7 @@ class Feature(NamedTuple):
     columns: list[str]  # those that decide an assignment's item
     items: np.ndarray  # row for row
     examples: np.ndarray  # a row of each item
-    shares: sparse.csr_array  # items × components; a row sums to 1, or is empty
+    shares: csr_array  # items × components; a row sums to 1, or is empty
     components: Sequence[Any]
 
 
@@ -50,40 +51,29 @@ def feature_of(rows: pd.DataFrame, name: str) -> Feature:
     return Feature(columns, items, examples, counts.matrix[examples], counts.components)
 
 
-def profiles_of(name: str, *sides: tuple[pd.DataFrame, pd.Index]) -> list[sparse.csr_array]:
-    """For each side's rows and users, a row of counts a user, in common columns."""
-    feature = feature_of(pd.concat([rows for rows, _ in sides]), name)
-    items = np.split(feature.items, np.cumsum([len(rows) for rows, _ in sides])[:-1])
-    width = len(feature.examples)
-    return [
-        count_matrix(users.get_indexer(rows["user"]), its, (len(users), width)) @ feature.shares
-        for (rows, users), its in zip(sides, items, strict=True)
-    ]
+def profiles_of(rows: pd.DataFrame, name: str, users: pd.Index) -> csr_array:
+    """For each of `users`, their counts in the components of the feature `name`."""
+    feature, owners = feature_of(rows, name), users.get_indexer(rows["user"])
+    return count_matrix(owners, feature.items, (len(users), len(feature.examples))) @ feature.shares
 
 
-class Clustering(NamedTuple):
-    clusters: list[np.ndarray]  # the rows in each
-    mean_diameter: float
-    degrees: pd.Series  # the privacy degree of each number of clusters tried
-
-
-def distances(some: sparse.csr_array, others: sparse.csr_array) -> np.ndarray:
+def distances(some: csr_array, others: csr_array) -> np.ndarray:
     """Definition 2, for each pair. An empty profile is at 1 from all."""
     return _measure(some, others)(slice(None))
 
 
-def _measure(some: sparse.csr_array, others: sparse.csr_array) -> Callable[[slice], np.ndarray]:
-    both = Counts(sparse.vstack([some, others], format="csr"), pd.Index([]), [])
+def _measure(some: csr_array, others: csr_array) -> Callable[[slice], np.ndarray]:
+    both = Counts(vstack([some, others], format="csr"), pd.Index([]), [])
     measure = JensenShannon(both, some.shape[0])
     return lambda rows: np.nan_to_num(measure(rows), nan=1).round(_DIGITS)
 
 
-def centre(profiles: sparse.csr_array) -> sparse.csr_array:
+def centre(profiles: csr_array) -> csr_array:
     """The mean of the distributions, as one row."""
-    return divide_rows(sparse.csr_array(np.ones((1, profiles.shape[0]))) @ divide_rows(profiles))
+    return divide_rows(csr_array(np.ones((1, profiles.shape[0]))) @ divide_rows(profiles))
 
 
-def diameter(profiles: sparse.csr_array) -> float:
+def diameter(profiles: csr_array) -> float:
     """The greatest distance between two members. Outliers go first, so few pairs are measured."""
     if profiles.shape[0] < 2:
         return 0.0
@@ -99,66 +89,48 @@ def diameter(profiles: sparse.csr_array) -> float:
     return float(widest)
 
 
-def privacy_degree(sizes: np.ndarray, diameters: np.ndarray) -> float:
-    """Definition 8, averaged over users. The lower it is, the better they are hidden.
+def cluster(profiles: csr_array, members: int, random: Generator) -> tuple[list, float, pd.Series]:
+    """k-means, with the first k whose privacy degree is below both neighbours', else the best.
 
-    >>> privacy_degree(np.array([3, 1]), np.array([0.5, 0.0]))
-    0.1875
+    Returns the rows of each cluster, their mean diameter, and the degree of each k that was tried.
     """
-    return float(np.average(diameters / np.log2(1 + sizes), weights=sizes))
+    from sklearn.cluster import KMeans  # slow to import
 
-
-def cluster(profiles: sparse.csr_array, members: int, random: np.random.Generator) -> Clustering:
-    """k-means, with the first k whose privacy degree is below both neighbours', else the best."""
-    points = _points(profiles)
-    most = min(profiles.shape[0] // members, MOST_CLUSTERS)
-    tried: dict[int, tuple[list[np.ndarray], float]] = {}
-    degrees: dict[int, float] = {}
-    for k in range(1, most + 1):
-        clusters = _k_means(points, k, random)
+    points, tried, degrees = _points(profiles), {}, dict[int, float]()
+    for k in range(1, min(profiles.shape[0] // members, MOST_CLUSTERS) + 1):
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # too few points
+            labels = KMeans(k, n_init=1, random_state=random.integers(2**32)).fit_predict(points)
+        clusters = [np.flatnonzero(labels == label) for label in np.unique(labels)]
         diameters = np.array([diameter(profiles[rows]) for rows in clusters])
         tried[k] = clusters, round(float(diameters.mean()), _DIGITS)
-        degrees[k] = privacy_degree(np.array([len(rows) for rows in clusters]), diameters)
+        sizes = np.array([len(rows) for rows in clusters])
+        degrees[k] = np.average(diameters / np.log2(1 + sizes), weights=sizes)  # Definition 8
         best = min(range(2, k + 1), key=degrees.__getitem__, default=1)
         if k > 2 and degrees[k - 2] > degrees[k - 1] < degrees[k]:
             best = k - 1
             break
         if len(clusters) < k:  # there are no more distinct profiles
             break
-    return Clustering(*tried[best], pd.Series(degrees, name="privacy degree").rename_axis("k"))
+    return *tried[best], pd.Series(degrees, name="privacy degree").rename_axis("k")
 
 
-def _points(profiles: sparse.csr_array) -> sparse.csr_array:
+def _points(profiles: csr_array) -> csr_array:
     """Square roots of shares: their Euclidean distance is within a fifth of a multiple of JS."""
     points = divide_rows(profiles).sqrt()
     used, columns = np.unique(points.indices, return_inverse=True)
     arrays = points.data, columns.astype(np.int32), points.indptr.astype(np.int32)
-    return sparse.csr_array(arrays, shape=(points.shape[0], max(len(used), 1)))
+    return csr_array(arrays, shape=(points.shape[0], max(len(used), 1)))
 
 
-def _k_means(points: sparse.csr_array, k: int, random: np.random.Generator) -> list[np.ndarray]:
-    from sklearn.cluster import KMeans  # slow to import
-
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # under k distinct points
-        labels = KMeans(k, n_init=1, random_state=random.integers(2**32)).fit_predict(points)
-    return [np.flatnonzero(labels == label) for label in np.unique(labels)]
-
-
-def bisect(
-    profiles: sparse.csr_array,
-    rows: np.ndarray,
-    members: int,
-    d: float,
-    random: np.random.Generator,
-) -> list[np.ndarray]:
+def bisect(profiles: csr_array, rows: np.ndarray, members: int, d: float, rng: Generator) -> list:
     """Algorithm 1: halve the class `rows` while it is too wide and both halves could be safe."""
     if len(rows) < 2 * members or diameter(profiles[rows]) <= d:
         return [rows]
-    parts = halves(profiles[rows], random)
-    return [found for part in parts for found in bisect(profiles, rows[part], members, d, random)]
+    parts = halves(profiles[rows], rng)
+    return [found for part in parts for found in bisect(profiles, rows[part], members, d, rng)]
 
 
-def halves(profiles: sparse.csr_array, random: np.random.Generator) -> list[np.ndarray]:
+def halves(profiles: csr_array, random: Generator) -> list[np.ndarray]:
     """Equal halves with distant centres: a cut across the widest direction, refined by 2-means."""
     points = _points(profiles)
     across, side = points.T, random.standard_normal(points.shape[0])
@@ -170,17 +142,12 @@ def halves(profiles: sparse.csr_array, random: np.random.Generator) -> list[np.n
     return [np.flatnonzero(side == half) for half in (0, 1)]
 
 
-def merge_small(
-    profiles: sparse.csr_array, classes: list[np.ndarray], members: int
-) -> list[np.ndarray]:
+def merge_small(profiles: csr_array, classes: list[np.ndarray], members: int) -> list[np.ndarray]:
     """Algorithm 2, step 1: each class that is too small joins the one with the nearest centre."""
-    classes = sorted(classes, key=len)
-    if len(classes[0]) >= members:
-        return classes
-    merging = [(rows, centre(profiles[rows])) for rows in classes]
+    merging = [(rows, centre(profiles[rows])) for rows in sorted(classes, key=len)]
     while len(merging[0][0]) < members:
         small, its_centre = merging.pop(0)
-        centres = sparse.vstack([other for _, other in merging], format="csr")
+        centres = vstack([other for _, other in merging], format="csr")
         rows = np.concatenate([merging.pop(distances(its_centre, centres).argmin())[0], small])
         merging = sorted([*merging, (rows, centre(profiles[rows]))], key=lambda pair: len(pair[0]))
     return [rows for rows, _ in merging]

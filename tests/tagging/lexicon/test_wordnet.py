@@ -1,11 +1,28 @@
-from types import SimpleNamespace
-
+import nltk
 import pytest
 
-from ppfm.files import cache_folder
 from ppfm.tagging.lexicon.meanings import Lexicon
-from ppfm.tagging.lexicon.wordnet import load_tables, wordnet
+from ppfm.tagging.lexicon.wordnet import dictionary, read
 from ppfm.tagging.lexicon.words import EMOTIONS
+
+PARTS = ("noun", "verb", "adj", "adv")
+
+
+@pytest.fixture(scope="module")
+def wordnet(tmp_path_factory):
+    """nltk's reader, on a copy with LF endings: as installed, CRLF breaks the files' offsets."""
+
+    class EnglishReader(nltk.corpus.reader.WordNetCorpusReader):
+        def map_wn(self, version="wordnet"):
+            """Other languages need this map, and building it needs a download."""
+
+    folder = tmp_path_factory.mktemp("wordnet")
+    names = [f"{kind}.{part}" for kind in ("data", "index") for part in PARTS]
+    for name in ["lexnames", *names, *(f"{part}.exc" for part in PARTS)]:
+        (folder / name).write_text(read(name), "utf-8", newline="\n")
+    nltk.data.path.append(str(folder))
+    with pytest.warns(UserWarning, match="multilingual"):
+        return EnglishReader(str(folder), None)
 
 
 def way_up(sense):
@@ -14,10 +31,10 @@ def way_up(sense):
 
 
 @pytest.mark.parametrize("word", ["war", "person", "guitar", "paris", "joy", "interaction"])
-def test_paths_and_emotions_equal_a_walk_through_nltk(word):
-    own = way_up(wordnet().synsets(word, "n")[0])
+def test_paths_and_emotions_equal_a_walk_through_nltk(wordnet, word):
+    own = way_up(wordnet.synsets(word, "n")[0])
     distances = {
-        emotion: min(len(set(own) ^ set(way_up(s))) for s in wordnet().synsets(emotion, "n"))
+        emotion: min(len(set(own) ^ set(way_up(s))) for s in wordnet.synsets(emotion, "n"))
         for emotion in EMOTIONS
     }
     (meaning,) = Lexicon().meanings([word])
@@ -27,15 +44,12 @@ def test_paths_and_emotions_equal_a_walk_through_nltk(word):
     ]
 
 
-def test_a_damaged_cache_is_rebuilt_and_a_sound_one_is_used(tmp_path, monkeypatch):
-    tables, builds = tuple(table[:5] for table in load_tables()), []
-    monkeypatch.setenv("PPFM_CACHE", str(tmp_path))
-    home = "ppfm.tagging.lexicon.wordnet"
-    monkeypatch.setattr(f"{home}.wordnet", lambda: SimpleNamespace(all_synsets=lambda part: []))
-    monkeypatch.setattr(f"{home}._sense_table", lambda senses: builds.append(1) or tables[0])
-    monkeypatch.setattr(f"{home}._word_table", lambda senses: tables[1])
-    assert load_tables() == load_tables() == tables
-    assert len(builds) == 1
-    next(cache_folder("lexicon").iterdir()).write_bytes(b"damaged")
-    assert load_tables() == tables
-    assert len(builds) == 2
+def test_an_adjective_is_joined_to_the_senses_that_nltk_finds(wordnet):
+    def number(sense):
+        return dictionary().numbers["n" if sense.pos() == "n" else "a", f"{sense.offset():08}"]
+
+    for sense in wordnet.synsets("cold", "a") + wordnet.synsets("happy", "a"):
+        forms = [form for lemma in sense.lemmas() for form in lemma.derivationally_related_forms()]
+        related = [form.synset() for form in forms] + sense.attributes() + sense.similar_tos()
+        expected = {number(each) for each in related if each.pos() in "nas"}
+        assert set(dictionary()._related(number(sense), "+", "=", "&")) == expected

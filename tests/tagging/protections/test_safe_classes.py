@@ -28,14 +28,22 @@ def test_the_diameter_is_the_greatest_distance(users, seed):
 
 
 def test_the_privacy_degree_finds_planted_groups():
-    found = safe_classes.cluster(groups([30] * 4), 10, np.random.default_rng(0))
-    assert as_sets(found.clusters) == as_sets(np.arange(120).reshape(4, 30))
-    assert found.degrees.index.tolist() == [1, 2, 3, 4, 5]
+    clusters, _, degrees = safe_classes.cluster(groups([30] * 4), 10, np.random.default_rng(0))
+    assert as_sets(clusters) == as_sets(np.arange(120).reshape(4, 30))
+    assert degrees.index.tolist() == [1, 2, 3, 4, 5]
 
 
 def test_without_a_local_minimum_the_best_is_taken():
-    found = safe_classes.cluster(groups([10] * 3), 10, np.random.default_rng(0))
-    assert len(found.clusters) == 3 == found.degrees.idxmin()
+    clusters, _, degrees = safe_classes.cluster(groups([10] * 3), 10, np.random.default_rng(0))
+    assert len(clusters) == 3 == degrees.idxmin()
+
+
+def test_the_privacy_degree_is_averaged_over_users():
+    counts = sparse.csr_array([[1.0, 0, 0]] * 2 + [[1, 1, 0]] + [[0, 0, 1]])
+    _, mean_diameter, degrees = safe_classes.cluster(counts, 2, np.random.default_rng(0))
+    wide = pdist([[1, 0], [1, 1]], "jensenshannon")[0] / np.sqrt(np.log(2))
+    assert degrees.tolist() == pytest.approx([1 / np.log2(5), 3 / 4 * wide / np.log2(4)])
+    assert mean_diameter == pytest.approx(wide / 2)
 
 
 def test_halves_are_equal_and_far_apart():
