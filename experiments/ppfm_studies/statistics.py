@@ -18,10 +18,8 @@ POST = ["user", "resource"]
 
 def load_real(data: str, files: dict[str, list[str]]) -> dict[str, Folksonomy]:
     """Each site from its files, of tags and perhaps of friends, in the folder `data`."""
-    return {
-        f"real {site}": read_tags(*(cp.data_file(data, f"tagging/{name}") for name in names))
-        for site, names in files.items()
-    }
+    paths = {site: [cp.data_file(data, f"tagging/{n}") for n in files[site]] for site in files}
+    return {f"real {site}": read_tags(p[0], p[1] if p[1:] else None) for site, p in paths.items()}
 
 
 def load_generated(users: dict[str, int | None], seed: int) -> dict[str, Folksonomy]:
