@@ -19,7 +19,7 @@ from ppfm.baskets.granules import starts_of
 from ppfm.baskets.mining import mine
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.privacy import found_again, mask_privacy
-from ppfm.baskets.releasing import distort, joined, take
+from ppfm.baskets.releasing import distort, take
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError, Seed, random_source, share, whole_number
 from ppfm.files import StrPath, atomic, check_output
@@ -236,7 +236,7 @@ def _sample(baskets: Baskets, count: int, random: np.random.Generator) -> Rows:
     for block in blocks:
         rows = Rows(*block_rows(source, block), source.width)
         parts.append(take(rows, random.permutation(rows.length)[: round(fraction * rows.length)]))
-    return joined(parts)
+    return Rows.joined(parts)
 
 
 def _made_up(count: int, width: Any, mean_size: Any, random: np.random.Generator) -> Rows:

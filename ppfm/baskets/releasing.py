@@ -195,8 +195,3 @@ def take(rows: Rows, chosen: np.ndarray) -> Rows:
     starts = starts_of(lengths)
     places = np.repeat(rows.starts[chosen] - starts[:-1], lengths) + np.arange(starts[-1])
     return Rows(starts, rows.codes[places], rows.width)
-
-
-def joined(parts: list[Rows]) -> Rows:
-    starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
-    return Rows(starts, np.concatenate([part.codes for part in parts]), parts[0].width)

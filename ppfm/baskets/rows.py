@@ -28,9 +28,13 @@ class Rows(Source):
 
     @classmethod
     def of(cls, source: Source) -> "Rows":
-        blocks = [block_rows(source, block) for block in source.blocks]
-        starts = starts_of(np.concatenate([np.diff(starts) for starts, _ in blocks]))
-        return cls(starts, np.concatenate([codes for _, codes in blocks]), source.width)
+        blocks = in_threads(lambda block: block_rows(source, block), source.blocks)
+        return cls.joined([cls(*block, source.width) for block in blocks])
+
+    @classmethod
+    def joined(cls, parts: list["Rows"]) -> "Rows":
+        starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
+        return cls(starts, np.concatenate([part.codes for part in parts]), parts[0].width)
 
     def _block_starts(self, block: int) -> np.ndarray:
         first = block * self.block_size
