@@ -1,11 +1,10 @@
 seed: 0
 presets: [delicious, flickr]
 generated_users: 2000
-asked: 700
+asked: 500
+rounds: 4
 ks: [10, 20]
-floor: 0.3
-sigmas: [0.25, 0.5, 0.8, 0.9, 0.99]
-epsilons: [300.0, 70.0, 40.0]
+sigmas: [0.25, 0.5, 0.8, 0.99]
+epsilons: [300.0, 70.0]
 diameter: 0.3
 alpha: 3.0
-learned: true

@@ -1,4 +1,4 @@
-"""Controls, which show how much of pooling's utility comes from choosing who goes with whom."""
+"""Controls, which show what mixing people achieves alone, and what choosing the groups adds."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.protections.pooling import Pooling, grouping
+from ppfm.tagging.protections.pooling import Pooling
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,8 +19,13 @@ class OneAccount(Protection):
 
 @dataclass(frozen=True, kw_only=True)
 class RandomPools(Pooling):
-    """Pooling, with the same guarantees, in groups drawn at random."""
+    """Pooling, with the same guarantees, in groups drawn without regard to anybody's tags."""
 
-    def group(self, people: grouping.People, random: np.random.Generator) -> np.ndarray:
-        members = random.permutation(np.flatnonzero(people.volumes))
-        return grouping.in_order(members, self.k, len(people.volumes))
+    def group(
+        self,
+        people: np.ndarray,
+        favourites: np.ndarray,
+        votes: np.ndarray,
+        random: np.random.Generator,
+    ) -> np.ndarray:
+        return super().group(people, np.full_like(favourites, -1), votes, random)

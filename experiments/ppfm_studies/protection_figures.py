@@ -12,7 +12,7 @@ from scipy import sparse
 
 from ppfm.style import COLOURS, as_text
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.protections.release import Release
+from ppfm.tagging.protections.base import Release
 from ppfm.tagging.protections.safe_classes import distances
 from ppfm_studies.class_study import side_by_side
 from ppfm_studies.statistics import sizes

@@ -45,14 +45,9 @@ column_options = _all_of(
 
 # Passes the keywords of `ppfm.protect`, each None unless it was given.
 strength_options = _all_of(
-    click.option("--k", type=int, help="pool: the fewest people in an account. [default: 10]"),
-    click.option(
-        "--pair-utility",
-        type=float,
-        help="pool: withhold telling tags until this share is left. [default: 0.64]",
-    ),
-    click.option("--times", metavar="month|year|none", help="pool: what stays. [default: month]"),
-    click.option("--places", metavar="centre|none", help="pool: what stays. [default: centre]"),
+    click.option("--k", type=int, help="pool: the fewest people behind a post. [default: 10]"),
+    click.option("--times", metavar="month|year|none", help="pool: what stays. [default: none]"),
+    click.option("--places", metavar="centre|none", help="pool: what stays. [default: none]"),
     click.option("--alpha", type=float, help="ctupps: the share of a user's tags that may change."),
     click.option(
         "--environment", is_flag=True, default=None, help="ctupps: edit times and places too."

@@ -1,20 +1,21 @@
 """`ppfm.protect`: a version of a folksonomy that can be published in its place."""
 
-from importlib import import_module
 from inspect import signature
 from typing import Any
 
 from ppfm.errors import InputError, Seed, one_of, random_source
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
-from ppfm.tagging.protections.base import Protection
-from ppfm.tagging.protections.release import Release, publish
+from ppfm.tagging.protections.base import Protection, Release, publish
+from ppfm.tagging.protections.ctupps import CTUPPS
+from ppfm.tagging.protections.pooling import Pooling
+from ppfm.tagging.protections.pritop import PriTop
+from ppfm.tagging.protections.suppression import Suppression
 
-# Method → its class, in the module of the method's name. Each loads on first use: gensim is slow.
-METHODS = {
-    "pool": "pooling.Pooling",
-    "ctupps": "ctupps.CTUPPS",
-    "suppression": "suppression.Suppression",
-    "pritop": "pritop.PriTop",
+METHODS: dict[str, type[Protection]] = {
+    "pool": Pooling,
+    "ctupps": CTUPPS,
+    "suppression": Suppression,
+    "pritop": PriTop,
 }
 
 
@@ -22,10 +23,10 @@ def protect(
     tags: Folksonomy, method: str | Protection = "pool", seed: Seed = None, **settings: Any
 ) -> Release:
     """Protect `tags` by pooling (`k=`), "ctupps" (`alpha=`), "suppression" (`sigma=`) or "pritop"
-    (`epsilon=`). Only pooling guarantees anything; docs/pooling.md says what.
+    (`epsilon=`). Only pooling guarantees anything; docs/releasing-tags.md says what.
 
     Whatever the method, users are renamed at random and rows shuffled. Randomness comes from the
-    OS. A `seed` is for experiments: whoever guesses it can undo the shuffle.
+    operating system. A `seed` is for experiments: whoever guesses it can undo the shuffle.
     """
     require_tags(tags, "tags")
     random = random_source(seed)
@@ -34,7 +35,8 @@ def protect(
     elif settings:
         raise InputError(f"Give {', '.join(settings)} to the protection object, not to protect.")
     else:
-        name, protection = _name(method), method
+        names = {kind: name for name, kind in METHODS.items()}
+        name, protection = names.get(type(method), type(method).__name__), method
     release = publish(tags, protection.draft(tags, random), name, protection, random)
     protection.check(release)
     return release
@@ -42,16 +44,11 @@ def protect(
 
 def choose(method: str, **settings: Any) -> Protection:
     """The protection called `method`, with its settings checked."""
-    module, name = METHODS[one_of(method, "method", METHODS)].split(".")
-    kind = getattr(import_module(f"ppfm.tagging.protections.{module}"), name)
+    kind = METHODS[one_of(method, "method", METHODS)]
     known = signature(kind).parameters
     if unknown := [setting for setting in settings if setting not in known]:
         raise InputError(
-            f"The method {method} has no setting {unknown[0]}. Its settings are {', '.join(known)}."
+            f"The method {method} has no setting {unknown[0]}. "
+            f"Its settings are: {', '.join(known) or 'none'}."
         )
     return kind(**settings)
-
-
-def _name(protection: Protection) -> str:
-    kind = type(protection).__name__
-    return next((name for name, home in METHODS.items() if home.endswith(f".{kind}")), kind)

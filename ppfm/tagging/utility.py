@@ -6,7 +6,7 @@ import pandas as pd
 from ppfm.errors import Seed, random_source, whole_number
 from ppfm.tagging.folkrank import ROUGH, FolkRank
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.protections.release import Release
+from ppfm.tagging.protections.base import Release
 from ppfm.tagging.protocol import draw_users
 
 TOP, MIN_POSTS = 5, 10
@@ -23,12 +23,9 @@ class Utility:
         self, tags: Folksonomy, seed: Seed = None, users: int = 500, min_posts: int = MIN_POSTS
     ) -> None:
         random, graph = random_source(seed), FolkRank(tags)
-        posts = (
-            tags.to_pandas().drop_duplicates(["user", "resource"])["user"].value_counts(sort=False)
-        )
-        active = posts.index[posts >= whole_number(min_posts, "min_posts")]
+        active = tags.users[tags.codes.posts_per_user >= whole_number(min_posts, "min_posts")]
         self.source = tags
-        self.users = draw_users(active, whole_number(users, "users"), random).rename("user")
+        self.users = draw_users(active, whole_number(users, "users"), random)
         resources = random.integers(len(graph.resources), size=len(self.users))
         self.resources, self._tags = graph.resources[resources], graph.tags
         self._before = _advice(graph, graph.users.get_indexer(self.users), resources)
@@ -39,12 +36,9 @@ class Utility:
         A user or a resource that was withheld scores 0. With no user to ask, it has no rows.
         """
         graph = FolkRank(release.tags, reference=self.source)
-        first = ~release.origin["resource"].duplicated()
-        names = release.tags.to_pandas()["resource"][first]
-        resources = _follow(
-            self.resources, release.origin["resource"][first], names, graph.resources
-        )
-        users = _follow(self.users, release.accounts.index, release.accounts, graph.users)
+        names = release.tags.to_pandas()["resource"].set_axis(release.origin["resource"])
+        resources = _follow(self.resources, names[~names.index.duplicated()], graph.resources)
+        users = _follow(self.users, release.accounts, graph.users)
         in_source = np.append(self._tags.get_indexer(graph.tags), -1)
         shares = {}
         for kind, after in _advice(graph, users, resources).items():
@@ -62,11 +56,9 @@ def overlap(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return same.sum(axis=1) / np.maximum((before >= 0).sum(axis=1), 1)
 
 
-def _follow(
-    asked: pd.Index, old: pd.Index | pd.Series, new: pd.Series, nodes: pd.Index
-) -> np.ndarray:
+def _follow(asked: pd.Index, renamed: pd.Series, nodes: pd.Index) -> np.ndarray:
     """The positions in `nodes` of `asked` under their new names, or -1."""
-    return np.append(nodes.get_indexer(new), -1)[pd.Index(old).get_indexer(asked)]
+    return np.append(nodes.get_indexer(renamed), -1)[renamed.index.get_indexer(asked)]
 
 
 def _advice(graph: FolkRank, users: np.ndarray, resources: np.ndarray) -> dict[str, np.ndarray]:

@@ -3,8 +3,6 @@ import pytest
 from click.testing import CliRunner
 
 from ppfm.cli import main
-from ppfm.errors import InputError
-from ppfm.tagging.reading import read_tags
 
 SECRET = "<script>secret$^$</script>"
 
@@ -29,7 +27,7 @@ def audit(*arguments):
 def test_the_report_names_nobody_and_the_table_is_apart(folder):
     result = audit("--column", "user=who", "--out", "out", "--users", "out/users.csv")
     assert result.exit_code == 0, result.output
-    assert "not anonymous" in result.stdout
+    assert result.stdout.startswith("Do not publish")
     assert sorted(path.name for path in (folder / "out").iterdir()) == ["audit.html", "users.csv"]
     html = (folder / "out" / "audit.html").read_text()
     assert "Post exposure" in html
@@ -61,8 +59,3 @@ def test_the_private_table_replaces_no_file_unasked(folder):
     result = audit("--users", "mar.csv")
     assert result.exit_code == 2 and "--force" in result.stderr
     assert (folder / "mar.csv").read_text() == "a raw log"
-
-
-def test_the_readers_advice_names_the_option(folder):
-    with pytest.raises(InputError, match="--column user="):
-        read_tags("tags.csv")

@@ -1,3 +1,5 @@
+import re
+
 import pandas as pd
 import pytest
 from click.testing import CliRunner
@@ -47,7 +49,7 @@ def test_the_figures_are_for_the_method_used(source):
         ("no/out.csv", [], "folder does not exist"),
         ("old.csv", [], "--force"),
         ("new.csv", ["--sigma", 0.5], "no setting sigma"),
-        ("old.csv", ["--force"], "--column user="),
+        ("old.csv", ["--force"], "user"),
         ("old.csv", ["--force", "--column", "user=who", "--k", 61], "Lower k"),
     ],
 )
@@ -58,3 +60,15 @@ def test_a_refusal_changes_no_file(source, out, options, message):
     result = run(source, source.parent / out, *options)
     assert result.exit_code == 2 and message in result.stderr
     assert before == {file: file.read_bytes() for file in source.parent.iterdir()}
+
+
+def test_the_report_is_of_the_very_release_and_no_key_is_left(source):
+    out, report = source.with_name("out.csv"), source.with_name("report")
+    result = run(source, out, "--k", 3, "--column", "user=who", "--report", report)
+    assert result.exit_code == 0, result.output
+    files = sorted(file.name for file in source.parent.rglob("*.*"))
+    assert files == ["audit.html", "in.csv", "out.csv"]
+    html, counts = (report / "audit.html").read_text("utf-8"), ppfm.read_tags(out).counts()
+    assert all(f"<td>{counts[name]}</td>" in html for name in ("posts", "assignments", "tags"))
+    assert "re-identify people" in result.stdout and "The release keeps" in result.stdout
+    assert not set(re.findall(r"\w+", html)) & set(pd.read_csv(source).who)

@@ -1,6 +1,7 @@
 import csv
 import json
 import stat
+from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -10,10 +11,11 @@ from scipy import stats
 
 import ppfm
 from ppfm.tagging import linking
+from ppfm.tagging.arrays import rate_interval
+from ppfm.tagging.audit import COVERAGE, percent, with_interval
 from ppfm.tagging.exposure import MEASURES
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.risk import page, people, plots, wording
-from ppfm.tagging.risk.rates import interval
+from ppfm_studies import audit_figures
 
 
 def folksonomy(rows, friends=None):
@@ -43,7 +45,9 @@ def quick(monkeypatch):
 
 def test_the_headline_is_the_worst_of_every_attack(audit):
     every = audit.results.query("group == 'everybody' and posts_known == 0")
-    assert {"learned linker", "STBUI", "SSIB", "exact match"} <= set(every["attack"])
+    assert {"learned linker", "STBUI", "SSIB", "exact match", "published interests"} <= set(
+        every["attack"]
+    )
     assert len(audit.risk) == 2 * len(MEASURES)
     for (version, measure), value in audit.risk["value"].items():
         rows = (every["version"] == version) & (every["measure"] == measure)
@@ -54,18 +58,20 @@ def test_every_rate_has_an_interval_and_a_chance_level(audit):
     rates = audit.results
     assert ((rates.low >= 0) & (rates.low <= rates.value) & (rates.low < rates.high)).all()
     assert ((rates.value <= rates.high + 1e-9) & (rates.high <= 1)).all()
-    assert ((rates.chance > 0) & (rates.chance <= 1 + 1e-9)).all()
+    assert ((rates.chance >= 0) & (rates.chance <= 1 + 1e-9)).all()
 
 
 @pytest.mark.parametrize(("hits", "users"), [(0, 7), (3, 10), (40, 40)])
 def test_intervals_are_the_exact_binomial_ones(hits, users):
     expected = stats.binomtest(hits, users).proportion_ci()
-    assert interval(np.array(hits / users), np.array(users)) == pytest.approx(tuple(expected))
+    assert rate_interval(np.array(hits / users), np.array(users)) == pytest.approx(tuple(expected))
 
 
 def test_the_right_account_gives_each_persons_share_of_its_posts(audit, release):
-    posts = release.origin.drop_duplicates()["user"].value_counts()
-    shares = posts / posts.groupby(release.accounts).transform("sum")
+    posts = release.origin.assign(account=release.tags.to_pandas().user).drop_duplicates()
+    shares = pd.Series(
+        {u: (posts.user[posts.account == own] == u).mean() for u, own in release.accounts.items()}
+    )
     found = audit.users.loc["protected", "handed"].dropna()
     assert found.to_dict() == pytest.approx(shares.to_dict())
     groups = audit.worst("knows", "group")["value"]["protected", "handed", "the account"]
@@ -73,9 +79,44 @@ def test_the_right_account_gives_each_persons_share_of_its_posts(audit, release)
     assert groups["worst tenth"] == pytest.approx(shares.nlargest(-(-len(shares) // 10)).mean())
 
 
-def test_no_attack_beats_being_given_the_right_account(audit):
-    risk = audit.worst("group").loc["protected"]["value"]
-    assert (risk["account"] <= risk["handed"] + 1e-9).all()
+def test_being_in_the_release_gives_less_away_than_being_in_the_log(audit):
+    assert audit.inference["users"].tolist() == [12, 12]
+    assert audit.inference["excess"]["protected"] < audit.inference["excess"]["unprotected"]
+
+
+@pytest.mark.parametrize(
+    ("account", "post", "post_handed", "high", "words"),
+    [
+        (0.1, 0.15, 0.05, 0.19, ["These attacks do not", "15% of", "limit of 20%."]),
+        (0.1, 0.15, 0.05, 0.3, ["These attacks do not", "could be 30%"]),
+        (0.1, 0.21, 0.9, 1, ["Do not publish", "21% of", "larger k"]),
+        (0.7, 0.1, 1, 1, ["Do not publish", "70% of"]),
+        (0.1, 0.1, 0.9, 1, ["Do not publish", "90% of"]),
+    ],
+)
+def test_the_verdict_goes_by_the_worst_exposure(audit, account, post, post_handed, high, words):
+    rates = {"account": account, "post": post, "post_handed": post_handed}
+    values = audit.results["measure"].astype(str).map(rates).fillna(1)
+    verdict = replace(audit, results=audit.results.assign(value=values, high=high)).verdict()
+    assert verdict.startswith(words[0]) and all(each in verdict for each in words)
+    assert ". " not in verdict
+
+
+def test_the_cost_is_whole_and_comes_first_if_little_is_left(audit, tags, release):
+    cost = audit.summary()[-1]
+    assert f"{percent(len(release.tags) / len(tags))} of the assignments" in cost
+    assert all(each in cost for each in ("distinct tags", "0% of the friendships", "pair utility"))
+    for share, first in ((0.9, audit.verdict()), (0.05, "Little of the data survives")):
+        kept = audit.kept.assign(after=audit.kept["before"] * share)
+        assert replace(audit, kept=kept).summary()[0].startswith(first)
+
+
+@pytest.mark.parametrize(
+    ("rates", "text"),
+    [((1, 0.9994, 1), "100% (99.9% to 100%)"), ((0.9995, 0.9993, 0.9997), "99.9%")],
+)
+def test_no_interval_has_the_same_figure_at_both_ends(rates, text):
+    assert with_interval(pd.Series(rates, ["value", "low", "high"])) == text
 
 
 def test_tokens_are_not_known_beforehand_but_original_names_are(audit):
@@ -92,7 +133,7 @@ def test_the_release_is_attacked_with_either_training(audit):
 
 def test_everybody_is_accounted_for_and_the_unassessed_are_not_called_safe(audit, tags, release):
     assert audit.coverage.sum().tolist() == [120, 120]
-    assert audit.coverage.loc[people.WITHHELD, "protected"] == 120 - len(release.accounts)
+    assert audit.coverage.loc["nothing published", "protected"] == 120 - len(release.accounts)
     posts = tags.to_pandas().groupby("user")["resource"].nunique()
     assert audit.coverage["unprotected"].tolist() == [
         40,
@@ -101,7 +142,7 @@ def test_everybody_is_accounted_for_and_the_unassessed_are_not_called_safe(audit
         0,
     ]
     users = audit.users.loc["unprotected"]
-    assert users["post"].isna().equals(users["assessed"] != people.FULL)
+    assert users["post"].isna().equals(users["assessed"] != COVERAGE[0])
     assert users["hit"].notna().all()
 
 
@@ -109,14 +150,12 @@ def test_only_the_private_table_names_anybody(audit):
     shown = repr(audit) + audit._repr_html_() + audit.results.to_csv()
     words = set(pd.Series([shown]).str.findall(r"\w+")[0])
     assert words.isdisjoint(audit.users.index.unique("user"))
-    assert "does not hide single posts" in wording.verdict(audit, "protected")
-    assert "not anonymous" in wording.verdict(audit, "unprotected")
 
 
 def test_the_plot_shows_the_figures(audit):
     figure = audit.plot()
     widths = [bar.get_width() for bar in figure.axes[0].patches]
-    assert widths == pytest.approx(audit.risk["value"].tolist())
+    assert widths == pytest.approx((100 * audit.risk["value"]).tolist())
     plt.close(figure)
 
 
@@ -124,7 +163,7 @@ def test_editing_tags_is_not_mistaken_for_safety(tags, quick):
     audit = ppfm.audit(tags, "suppression", 0, brief=True, sigma=0.9)
     assert audit.versions == ["protected"]
     assert audit.risk["value"]["protected", "account"] > 0.95
-    assert "suppression (sigma = 0.9) is not anonymous" in " ".join(audit.headline().split())
+    assert "Do not publish this release by suppression (sigma = 0.9)" in audit.headline()
 
 
 def test_renaming_does_not_hide_friendships(quick):
@@ -157,9 +196,9 @@ def test_tiny_data_gets_a_whole_report_and_no_false_comfort(rows):
     audit = ppfm.audit(folksonomy(rows, friends=[]), seed=0)
     assert audit.risk["value"]["unprotected", "account"] == 1
     assert "upper end" in audit.notes[-1]
-    assert page.by_group(audit, "unprotected").iloc[0, 0].startswith("100%")
-    assert page.curves(audit).endswith(".")
-    plt.close(plots.plot_clues(audit))
+    assert audit.headline().startswith("Do not publish this data as it is")
+    assert audit_figures.breakdown(audit, "group", "account").iloc[0, 0].startswith("100%")
+    plt.close(audit.plot())
 
 
 def test_the_private_table_is_private_and_holds_no_formula(tmp_path, quick):
@@ -175,10 +214,8 @@ def test_the_private_table_is_private_and_holds_no_formula(tmp_path, quick):
     assert telling.tolist() == [[text, "common"] for text in nasty]
 
 
-def test_text_in_a_table_stays_text():
-    html = wording.to_html(pd.DataFrame({"<i>": ["<script>5% (a to <b>)"]}))
-    assert "<script>" not in html
-    assert "<i>" not in html
+def test_text_on_a_page_stays_text(audit):
+    assert "<script>" not in replace(audit, method="<script>")._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,7 @@ from ppfm.tagging import exposure
 from ppfm.tagging.exposure import Exposure, among_top
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.risk import matching
-from ppfm.tagging.risk.knowledge import Search, one_post, other_posts
-from ppfm.tagging.risk.versions import Source, Version
+from ppfm.tagging.published import Knowledge, Published, Search, one_post, other_posts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,31 +77,29 @@ def test_a_release_of_other_tags_is_refused():
 @pytest.mark.parametrize("how", ["disjoint", "temporal"])
 def test_known_posts_are_the_targets_own_and_are_not_released(how):
     tags = generate_tags("flickr", 60)
-    source, random = Source(tags), np.random.default_rng(0)
-    targets = np.flatnonzero(source.sizes >= 4)[:10]
-    search = Search(other_posts(source, how, targets, random), Version(source))
+    targets = np.flatnonzero(tags.codes.posts_per_user >= 4)[:10]
+    search = Search(other_posts(tags, how, targets, np.random.default_rng(0)), Published(tags))
     known, released = search.known.to_pandas(), search.released.to_pandas()
     author = tags.to_pandas().groupby("resource")["user"].first()
-    assert author[known["resource"]].tolist() == source.users[targets[-1 - known["user"]]].tolist()
+    assert author[known["resource"]].tolist() == tags.users[targets[-1 - known["user"]]].tolist()
     assert set(known["resource"]).isdisjoint(released["resource"])
     assert search.known.users.tolist() == list(range(-1, -11, -1))
 
 
 def test_a_known_post_is_one_that_was_published():
     release = ppfm.protect(SIGNED, "suppression", 0, sigma=0.8)
-    version = Version(Source(SIGNED), release)
-    known = one_post(version, np.arange(20), np.random.default_rng(0)).posts
+    known = one_post(Published(SIGNED, release), np.arange(20), np.random.default_rng(0)).posts
     assert len(known) == 20
     assert set(SIGNED.to_pandas()["resource"][known]) <= set(release.origin["resource"])
 
 
-def test_each_query_of_a_curve_has_its_number_of_posts():
-    source = Source(SIGNED)
-    knowledge = other_posts(source, "disjoint", np.arange(5), np.random.default_rng(0))
-    search = Search(knowledge.by_counts([1, 3], np.array([2, 4]), source), Version(source))
+def test_each_query_has_its_own_posts():
+    posts, queries = np.array([20, 40, 20, 21, 22]), np.array([0, 1, 2, 2, 2])
+    knowledge = Knowledge(posts, np.isin(np.arange(200), posts), queries=queries)
+    search = Search(knowledge, Published(SIGNED))
     tags = search.known.to_pandas().groupby("user", sort=False)["tag"].agg(list).tolist()
-    assert tags == [["t2"], ["t4"], ["t2"] * 3, ["t4"] * 3]
-    assert search.targets.tolist() == [2, 4, 2, 4]
+    assert tags == [["t2"], ["t4"], ["t2"] * 3]
+    assert search.targets.tolist() == [2, 4, 2]
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=1, max_size=25))
@@ -118,8 +114,8 @@ def test_looking_up_a_post_agrees_with_the_obvious_search(rows):
         return (user in best) / len(best)
 
     expected = [np.mean([hit(u, tags) for tags in own.values()]) for u, own in posts.items()]
-    version = Version(Source(folksonomy(rows)))
-    found = matching.by_one_post(version, matching.looks([matching.signatures(version)["tags"]]))
+    published = Published(folksonomy(rows))
+    found = exposure.looked_up(published, published.classes(["tags"]), np.random.default_rng(0))
     assert found["hit"].tolist() == pytest.approx(expected)
 
 
@@ -144,3 +140,66 @@ def test_each_post_exposure_takes_its_own_best_ranking(monkeypatch):
 
     monkeypatch.setattr(exposure, "post_exposures", rankings)
     assert Exposure(SIGNED, 0).of()[["post", "post_handed"]].mean().tolist() == [0.5, 0.75]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PassOn(Protection):
+    """Everybody's posts are shown in the next person's account."""
+
+    def draft(self, tags, random):
+        users = tags.codes.user
+        return Draft(tags.to_pandas(), groups=users, dealt=(users + 1) % 20)
+
+
+def test_posts_count_in_whichever_account_they_were_dealt_to():
+    release = ppfm.protect(SIGNED, PassOn(), 0)
+    found = Exposure(SIGNED, 0).of(release).mean()
+    assert found[["hit", "account", "handed", "post", "post_handed"]].tolist() == [0, 1, 0, 1, 0]
+    published = Published(SIGNED, release)
+    found = exposure.looked_up(published, published.classes(["tags"]), np.random.default_rng(0))
+    assert found[["hit", "account"]].mean().tolist() == [0, 1]
+
+
+def rankings(tags, release=None):
+    knowledge = Exposure(tags, 0, min_posts=2).knowledge
+    found = exposure.post_exposures(Search(knowledge, Published(tags, release)))
+    return {name.removeprefix("post ranking by "): each.post.mean() for name, each in found.items()}
+
+
+def test_named_resources_give_away_a_circle_whose_tags_say_nothing():
+    found = rankings(folksonomy([(u, f"{u // 4}-{p}", "x") for u in range(80) for p in range(12)]))
+    assert found["tags"] == pytest.approx(found["blind guessing"])
+    assert found["named resources"] > 10 * found["tags"]
+
+
+def test_the_posts_on_a_persons_own_resources_are_not_given_to_the_attacker():
+    found = rankings(ALIKE)
+    assert max(found.values()) == pytest.approx(found["blind guessing"])
+
+
+def test_an_attacker_who_knows_the_method_sees_through_a_recoding():
+    @dataclass(frozen=True, kw_only=True)
+    class Recode(Protection):
+        def draft(self, tags, random):
+            return Draft(tags.to_pandas().assign(tag=lambda rows: "new " + rows.tag))
+
+    found = rankings(SIGNED, ppfm.protect(SIGNED, Recode(), 0))
+    assert found["tag sets"] == 1 and found["tags"] == pytest.approx(found["blind guessing"])
+
+
+@pytest.mark.parametrize("method", [None, Merge()])
+@pytest.mark.parametrize(("circle", "control"), [(1, 0), (50, 1)])
+def test_inference_counts_only_what_a_persons_own_posts_give_away(method, circle, control):
+    """Everybody has a mark and 60 further tags, which are their own or their whole circle's."""
+    rows = [
+        (u, f"{u}-{p}", f"{u // circle}-{tag}")
+        for u in range(100)
+        for p in range(60)
+        for tag in ("mark", p)
+    ]
+    tags = folksonomy(rows)
+    published = Published(tags, method and ppfm.protect(tags, method, 0))
+    found = exposure.inference(published, Exposure(tags, 0).knowledge, np.random.default_rng(0))
+    assert found["users"] == 10
+    assert [found["members"], found["control"]] == pytest.approx([1, control], abs=0.1)
+    assert found["excess"] == pytest.approx(1 - control, abs=0.1)

@@ -6,6 +6,7 @@ from scipy.stats import spearmanr
 
 import ppfm
 from ppfm.tagging.generator import generate_tags
+from ppfm.tagging.protecting import METHODS
 from ppfm.tagging.protections.base import Draft, Protection
 
 
@@ -74,3 +75,16 @@ def test_bad_arguments(tags, arguments, settings, message):
 def test_a_frame_is_not_a_folksonomy(tags):
     with pytest.raises(ppfm.InputError, match="must be a Folksonomy"):
         ppfm.protect(tags.to_pandas())
+
+
+def test_a_protection_can_be_added_by_name(tags, monkeypatch):
+    monkeypatch.setitem(METHODS, "mine", Unchanged)
+    assert ppfm.protect(tags, "mine").method == ppfm.protect(tags, Unchanged()).method == "mine"
+    monkeypatch.setattr("ppfm.tagging.linking.ATTACKS", {})
+    assert ppfm.audit(tags, "mine", brief=True).verdict().startswith("Do not publish")
+
+
+def test_a_file_holds_no_friendships_and_its_counts_say_so(tags):
+    release = ppfm.protect(tags, Unchanged()).without_friends()
+    assert release.tags.friends is None
+    assert release.kept.loc["friendships"].tolist() == [tags.counts()["friendships"], 0]

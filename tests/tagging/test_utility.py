@@ -36,7 +36,7 @@ def test_renaming_costs_nothing_and_withholding_everything(tags):
 
 def test_it_equals_the_lists_of_folkrank(tags):
     release, utility = ppfm.protect(tags, k=4, seed=0), Utility(tags, 0, users=25)
-    names = dict(zip(release.origin.resource, release.tags.to_pandas().resource, strict=True))
+    names = release.tags.to_pandas().resource.groupby(release.origin.resource).first()
     expected = []
     for user, resource in zip(utility.users, utility.resources, strict=True):
         before = ppfm.folkrank(tags, [(user, resource), (user, None)]).tag
@@ -54,7 +54,7 @@ def test_with_nobody_to_ask_there_are_no_rows(tags):
 def test_one_account_is_as_private_as_chance(tags):
     frontier = Frontier(tags, 0)
     plain, one = frontier.point(None), frontier.point(OneAccount())
-    assert plain["handed"] == plain["pair"] == 1
+    assert plain["post_handed"] == plain["pair"] == 1
     assert one["account"] == pytest.approx(1 / 80, rel=0.3) and one["post"] == plain["post"]
     assert one["personal low"] < one["personal"] < one["personal high"] < one["pair"]
 
@@ -69,9 +69,10 @@ def test_a_method_that_never_gets_low_enough_is_marked():
             ("b", 0.3, 0.2, 0.1),
         ],
         columns=["method", "account", "pair", "personal"],
-    )
+    ).assign(post=0.01)
     assert at_exposure(points, 0.1).to_numpy().tolist() == [
         [0.1, 0.6, 0.4, True],
         [0.3, 0.2, 0.1, False],
     ]
     assert at_exposure(points, 0.3).loc["a", "pair"] == pytest.approx(0.75)
+    assert not at_exposure(points.assign(post=0.9), 0.3).reaches.any()

@@ -1,0 +1,376 @@
+"""Pooling: common tag sets hide each post, and dealing hides which account it belongs to.
+
+docs/releasing-tags.md states the guarantees and their limits.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from tqdm import tqdm
+
+from ppfm.errors import InputError, one_of, whole_number
+from ppfm.kernels import kernel
+from ppfm.tagging.arrays import count_matrix, indicator_matrix, pair_codes, ranks_within
+from ppfm.tagging.attacks.base import blocks
+from ppfm.tagging.attacks.profiles import administrative_centres, nearest_centres
+from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy
+from ppfm.tagging.protections.base import Draft, Protection, Release
+from ppfm.tagging.protections.tag_sets import common_sets, tag_ranks
+from ppfm.tagging.utility import MIN_POSTS, TOP
+
+TIMES = {"none": None, "month": "M", "year": "Y"}
+SEVERAL = 3  # the people of an account who use each of its interests
+SWAPS_A_PERSON, MOST_SWAPS = 2000, 2 * 10**7
+ROUNDS, TRIES = 3, 16  # how often each post is dealt, and among how many accounts
+CROWDING, RELATED = 30.0, 0.15  # in dealing: the cost of other tags, and the worth of related ones
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pooling(Protection):
+    """Each account stands for k to 2k − 1 people, and k or more show whatever a post shows.
+
+    `times` is "none", "month" or "year", and `places` is "none" or "centre".
+    """
+
+    k: int = 10
+    times: str = "none"
+    places: str = "none"
+    uses_tokens: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        whole_number(self.k, "k", least=2)
+        one_of(self.times, "times", TIMES)
+        one_of(self.places, "places", ["none", "centre"])
+
+    def draft(self, tags: Folksonomy, random: np.random.Generator) -> Draft:
+        source, k = tags.to_pandas(), int(self.k)
+        # Shuffled, so that no tie is broken by a row's place in the log.
+        frame = source.drop_duplicates(LABELS).sample(frac=1, random_state=random)
+        codes = Folksonomy(frame[LABELS]).codes
+        with tqdm(desc="Pooling", total=3, leave=False, disable=None, delay=1) as steps:
+            of_user, of_resource = tag_ranks(codes)
+            details = self._details(frame.iloc[codes.post_row])
+            rows, shown_details = common_sets(codes, of_resource, details, k)
+            user, tag = codes.user[rows], codes.tag[rows]
+            steps.update()
+
+            # A few posts say little about a person's taste.
+            sizes = codes.posts_per_user
+            votes = np.where(sizes < MIN_POSTS, sizes / MIN_POSTS**2, 1)
+            favourites = np.full((len(codes.users), TOP), -1)
+            liked = (of_user < TOP) & np.isin(codes.tag, tag)
+            favourites[codes.user[liked], of_user[liked]] = codes.tag[liked]
+            groups = self.group(np.unique(user), favourites, votes, random)
+            interests = _interests(groups, user, tag, favourites, votes, min(SEVERAL, k))
+            steps.update()
+
+            posts, post = np.unique(codes.post[rows], return_inverse=True)
+            shown = indicator_matrix(post, tag, (len(posts), len(codes.tags)))
+            resources = codes.post_resource[posts]
+            dealt = deal(shown, resources, interests, random)
+            names, tokens = _names(codes.resources, resources, dealt, k, random)
+        group, place = np.nonzero(interests >= 0)
+        withheld = [
+            f"{name.capitalize()} are withheld."
+            for name, column in (("times", "time"), ("places", "latitude"))
+            if column in source and column not in shown_details
+        ]
+        return Draft(
+            frame[LABELS].iloc[rows].assign(**shown_details),
+            groups=groups[user],
+            resources=names.iloc[post],
+            notes=(f"{tokens:,} of {len(posts):,} posts have a token for a resource.", *withheld),
+            dealt=dealt[post],
+            interests=pd.Series(codes.tags[interests[group, place]], group),
+        )
+
+    def group(
+        self,
+        people: np.ndarray,
+        favourites: np.ndarray,
+        votes: np.ndarray,
+        random: np.random.Generator,
+    ) -> np.ndarray:
+        """Each user's group, or -1 if not among `people`. Annealing joins like `favourites`."""
+        members, k = random.permutation(people), int(self.k)
+        starts = np.linspace(0, len(people), len(people) // k + 1).round().astype(int)
+        groups = np.full(len(votes), -1)
+        groups[members] = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        fans = count_matrix(
+            favourites[people].ravel(), people.repeat(TOP), (favourites.max() + 2, len(votes))
+        )
+        swaps = int(min(SWAPS_A_PERSON * votes[people].sum(), MOST_SWAPS) * min(1, 10 / k))
+        state = members, starts, groups, favourites, votes, fans.indptr, fans.indices
+        for temperature in np.geomspace(0.35, 0.04, 50) * votes.max():
+            movers = random.choice(people, swaps // 50 + 10, p=votes[people] / votes[people].sum())
+            _swap(*state, movers, temperature, random)
+        return groups
+
+    def check(self, release: Release) -> None:
+        if broken := broken_conditions(release, self.k):
+            raise InputError(
+                f"Pooling could not ensure that {' and '.join(broken)}, so nothing is released. "
+                "Try another k."
+            )
+
+    def _details(self, posts: pd.DataFrame) -> list[pd.DataFrame]:
+        """The time and the place of each post, as far as they were asked for."""
+        details = []
+        if "time" in posts and (unit := TIMES[self.times]):
+            exact = posts["time"].to_numpy()
+            cut = exact.astype(f"datetime64[{unit}]").astype(exact.dtype)
+            cut[cut == np.datetime64(0, "s")] = np.datetime64("NaT")  # readers take 0 for missing
+            details.append(pd.DataFrame({"time": cut}))
+        if "latitude" in posts and self.places == "centre":
+            nearest = nearest_centres(*posts[PLACE].to_numpy().T)
+            details.append(administrative_centres()[PLACE].reindex(nearest))
+        return details
+
+
+def broken_conditions(release: Release, k: int) -> list[str]:
+    """What `release` lacks to be pooled with this k, counted afresh as a reader would see it."""
+    frame, codes = release.tags.to_pandas(), release.tags.codes
+    person, people = pd.factorize(release.origin["user"])
+    # A post shows the sum of its rows' hashes, so a repeated row or an odd time would stand out.
+    hashes = pd.util.hash_pandas_object(frame.drop(columns=["user", "resource"]), index=False)
+    shows = pd.Series(pd.util.hash_array(hashes.to_numpy())).groupby(codes.post).sum()
+    posts = pd.DataFrame({"shows": shows, "person": person[codes.post_row]})
+    crowds = posts.value_counts().groupby("shows").agg(["size", "max", "sum"])
+    sizes = release.accounts.value_counts().reindex(codes.users, fill_value=0)
+    home = codes.users.get_indexer(release.accounts[people])
+    users = indicator_matrix(person, codes.tag, (len(people), len(codes.tags)))
+    sharing = indicator_matrix(home, np.arange(len(people)), (len(sizes), len(people))) @ users
+    interests = pd.Series() if release.interests is None else release.interests
+    at = codes.users.get_indexer(interests.index), codes.tags.get_indexer(interests)
+    several = min(SEVERAL, k)
+    conditions = {
+        f"each account stands for {k} to {2 * k - 1} people": sizes.between(k, 2 * k - 1).all()
+        and sizes.sum() == len(people),
+        "each post has one author": (person == person[codes.post_row][codes.post]).all(),
+        f"{k} people show whatever a post shows": (crowds["size"] >= k).all(),
+        f"nobody supplies over 2/{k} of such posts": (crowds["max"] * k <= 2 * crowds["sum"]).all(),
+        f"{several} of an account's people use each of its interests": interests.empty
+        or (np.min(at) >= 0 and (sharing[at] >= several).all()),
+    }
+    return [condition for condition, holds in conditions.items() if not holds]
+
+
+def deal(
+    shown: sparse.csr_array,
+    resources: np.ndarray,
+    interests: np.ndarray,
+    random: np.random.Generator,
+) -> np.ndarray:
+    """An account for each post, such that each account's `interests` become its commonest tags.
+
+    It is given only what is published, a row of tags and a resource for each post, and takes the
+    posts in random order. So an account cannot depend on an author.
+    """
+    order, accounts = random.permutation(len(resources)), len(interests)
+    holders = np.arange(accounts).repeat(TOP)
+    by_tag = indicator_matrix(interests.ravel(), holders, (shown.shape[1], accounts))
+    shown, dealt = shown[order].sorted_indices(), np.arange(len(order)) % accounts
+    # A resource counts as one more tag of its post, so that two posts on it can be kept apart.
+    marks = resources[order] + shown.shape[1]
+    suited = (by_tag / 1e6 + _related(shown, resources[order], by_tag)).tocsr()
+    offers = suited.indptr, suited.indices, suited.data
+    _deal(dealt, shown.indptr, shown.indices, marks, interests, *offers, random)
+    return dealt[np.argsort(order)]
+
+
+def _related(
+    shown: sparse.csr_array, resources: np.ndarray, by_tag: sparse.csr_array
+) -> sparse.csr_array:
+    """For each tag, the TRIES accounts whose other interests go with it most, and how much."""
+    posts = np.arange(len(resources))
+    on_resources = indicator_matrix(resources, posts, (resources.max() + 1, len(posts))) @ shown
+    lists = sparse.vstack([on_resources.sign(), SEVERAL * by_tag.T], "csr")
+    uses = lists.power(2).sum(axis=0)
+    together = (lists.T @ lists - sparse.diags_array(uses)).tocsr()
+    usual, parts = uses / uses.sum() @ by_tag, []  # all there is to go by for a tag with no company
+    for block in blocks(*by_tag.shape):
+        counts = together[block]
+        chances = ((counts @ by_tag).toarray() + 10 * usual) / (counts.sum(axis=1)[:, None] + 10)
+        least = np.partition(chances, -min(TRIES, len(usual)))[:, [-min(TRIES, len(usual))]]
+        parts.append(sparse.csr_array(chances * (chances >= least) * (uses[block, None] > 0)))
+    return sparse.vstack(parts)
+
+
+def _interests(
+    groups: np.ndarray,
+    user: np.ndarray,
+    tag: np.ndarray,
+    favourites: np.ndarray,
+    votes: np.ndarray,
+    several: int,
+) -> np.ndarray:
+    """For each group, the TOP most voted tags that `several` of it use in the release, or -1."""
+    users, count = len(groups), tag.max() + 1
+    members = count_matrix(groups, np.arange(users), (groups.max() + 1, users))
+    sharing = members @ indicator_matrix(user, tag, (users, count))
+    liked = count_matrix(np.arange(users).repeat(TOP), favourites.ravel(), (users, count))
+    scores = ((members * votes @ liked + sharing / 1000) * (sharing >= several)).tocoo()
+    rank = ranks_within(scores.row, -scores.data)
+    interests, best = np.full((members.shape[0], TOP), -1), (rank < TOP) & (scores.data > 0)
+    interests[scores.row[best], rank[best]] = scores.col[best]
+    return interests
+
+
+def _names(
+    labels: pd.Index, resources: np.ndarray, dealt: np.ndarray, k: int, random: np.random.Generator
+) -> tuple[pd.Series, int]:
+    """Each post's resource, or a token if it has under k people, and how many posts have tokens.
+
+    Tokens are a random numbering. Unlike a hash, it cannot be tested against a list of URLs.
+    """
+    # Two posts on one resource would merge in one account, so the second gets another name.
+    repeat = ranks_within(pair_codes(resources, dealt), random.random(len(dealt)))
+    copy = pair_codes(resources, repeat)
+    named = (np.bincount(copy)[copy] >= k) & (repeat == 0)
+    names, prefix = pd.Series(labels[resources]), "token"
+    while names[named].astype(str).str.startswith(prefix).any():
+        prefix += "-"
+    hidden, number = np.unique(copy[~named], return_inverse=True)
+    if len(hidden):
+        names = names if pd.api.types.is_string_dtype(names) else names.astype(object)
+        names[~named] = [f"{prefix}{each}" for each in random.permutation(len(hidden))[number]]
+    return names, len(number)
+
+
+@kernel
+def _agreement(
+    members: np.ndarray,
+    favourites: np.ndarray,
+    votes: np.ndarray,
+    tally: np.ndarray,
+    best: np.ndarray,
+) -> float:
+    """The votes of a group's TOP tags, less for those with few fans. `tally` is left all zero."""
+    for member in members:
+        for place in range(TOP):
+            tally[favourites[member, place], 0] += votes[member]
+            tally[favourites[member, place], 1] += 1 / SEVERAL
+    tally[-1, 0] = best[:] = 0  # the padding has no votes
+    for member in members:
+        for place in range(TOP):
+            tag = favourites[member, place]
+            count = tally[tag, 0] * min(tally[tag, 1], 1)
+            tally[tag, 0] = tally[tag, 1] = 0
+            if count > best[TOP - 1]:
+                for at in range(TOP):
+                    best[at], count = max(best[at], count), min(best[at], count)
+    return best.sum()
+
+
+@kernel
+def _swap(
+    members: np.ndarray,
+    starts: np.ndarray,
+    groups: np.ndarray,
+    favourites: np.ndarray,
+    votes: np.ndarray,
+    fan_starts: np.ndarray,
+    fans: np.ndarray,
+    movers: np.ndarray,
+    temperature: float,
+    random: np.random.Generator,
+) -> None:
+    """Try each mover in the group of somebody who shares a favourite, or the other way round."""
+    work = favourites, votes, np.zeros((len(fan_starts) - 1, 2)), np.zeros(TOP)
+    agreed = np.array(
+        [_agreement(members[starts[g] : starts[g + 1]], *work) for g in range(len(starts) - 1)]
+    )
+    for user in movers:
+        tag = favourites[user, int(random.random() * TOP)]
+        if tag < 0:
+            continue
+        fan = fans[_draw(fan_starts, tag, random)]
+        if random.random() < 0.5:
+            user, fan = fan, user
+        home, away = groups[user], groups[fan]
+        if home == away:
+            continue
+        left = members[starts[home] : starts[home + 1]]
+        right = members[starts[away] : starts[away + 1]]
+        here, there = 0, int(random.random() * len(right))
+        while left[here] != user:
+            here += 1
+        left[here], right[there] = right[there], user
+        after = _agreement(left, *work), _agreement(right, *work)
+        gain = sum(after) - agreed[home] - agreed[away]
+        if gain >= temperature * np.log(random.random()):
+            groups[user], groups[left[here]] = away, home
+            agreed[home], agreed[away] = after
+        else:
+            left[here], right[there] = user, left[here]
+
+
+@kernel
+def _draw(starts: np.ndarray, row: int, random: np.random.Generator) -> int:
+    """The position of a random entry in one row of a sparse matrix."""
+    return starts[row] + int(random.random() * (starts[row + 1] - starts[row]))
+
+
+@kernel
+def _deal(
+    dealt: np.ndarray,
+    starts: np.ndarray,
+    tags: np.ndarray,
+    marks: np.ndarray,
+    interests: np.ndarray,
+    suited_starts: np.ndarray,
+    suited: np.ndarray,
+    relatedness: np.ndarray,
+    random: np.random.Generator,
+) -> None:
+    """Move each post to the account, of TRIES drawn, whose interests it helps most to stand out."""
+    sizes = np.bincount(dealt)
+    counts = np.zeros(16 * (len(tags) + len(dealt)), np.int32)  # of each tag in each account
+    for turn in range(ROUNDS):
+        for post in range(len(dealt)):
+            own, best = tags[starts[post] : starts[post + 1]], -np.inf
+            if turn:
+                _count(counts, dealt[post], own, marks[post], -1)
+            sizes[dealt[post]] -= 1
+            for _ in range(TRIES if sizes[dealt[post]] else 0):  # no account is left empty
+                tag = tags[_draw(starts, post, random)]
+                account, gain = int(random.random() * len(sizes)), 0.0
+                if suited_starts[tag] < suited_starts[tag + 1] and random.random() < 0.8:
+                    at = _draw(suited_starts, tag, random)
+                    account, gain = suited[at], RELATED * relatedness[at]
+                gain += _gain(counts, account, own, interests[account])
+                gain -= 1e12 * counts[_slot(counts, account, marks[post])]
+                if gain > best:
+                    best, dealt[post] = gain, account
+            sizes[dealt[post]] += 1
+            _count(counts, dealt[post], own, marks[post], 1)
+
+
+@kernel
+def _gain(counts: np.ndarray, account: int, tags: np.ndarray, interests: np.ndarray) -> float:
+    """An interest gains less the commoner it is. Another tag costs more as it nears their level."""
+    held = inverse = 1e-3
+    for tag in interests:
+        if tag >= 0:
+            held, inverse = held + 1, inverse + 1 / (counts[_slot(counts, account, tag)] + 1)
+    level, total = held / inverse, 0.0
+    for tag in tags:
+        uses = counts[_slot(counts, account, tag)] + 1
+        total += 1 / uses if tag in interests else -CROWDING * uses**2 / level**3
+    return total
+
+
+@kernel
+def _count(counts: np.ndarray, account: int, tags: np.ndarray, mark: int, step: int) -> None:
+    counts[_slot(counts, account, mark)] += step
+    for tag in tags:
+        counts[_slot(counts, account, tag)] += step
+
+
+@kernel
+def _slot(counts: np.ndarray, account: int, tag: int) -> int:
+    """`counts` is a hash table, whose rare collisions cost only a little utility."""
+    return (account * 2654435761 + tag) % len(counts)
