@@ -20,8 +20,10 @@ def curves(
     for axes, rows in panels:
         for name, colour, marker in zip(names, COLOURS, "osD^v<>P", strict=False):
             line = rows[rows["name"] == name]
-            axes.plot(line["x"], line["value"], label=as_text(name), color=colour, marker=marker)
+            style = {"color": colour, "marker": marker, "fillstyle": "none"}  # lines may coincide
+            axes.plot(line["x"], line["value"], label=as_text(name), **style)
             axes.fill_between(line["x"], line["low"], line["high"], color=colour, alpha=0.15, lw=0)
+        axes.set_ylim(top=min(axes.get_ylim()[1], 1 + 0.04 * (1 - axes.get_ylim()[0])))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         if pd.api.types.is_numeric_dtype(rows["x"]) and (rows["x"] % 1 == 0).all():
             axes.set_xticks(rows["x"].unique())
@@ -55,7 +57,7 @@ def _panels(results: pd.DataFrame, height: float, sharey: bool = False) -> tuple
     summary.loc[summary["high"] - summary["low"] == 1, ["low", "high"]] = np.nan  # of one draw
     groups = summary.groupby(list(SETTING), sort=False)
     across, down = min(len(groups), 2), -(-len(groups) // 2)
-    size = (6.4, 0.7 + height * down) if across == 2 else (5, 1.3 + height)
+    size = (6.4, 0.7 + height * down) if across == 2 else (5.5, 1.4 + height)
     figure, grid = plt.subplots(down, across, figsize=size, sharey=sharey, squeeze=False)
     grid[-1, -1].set_visible(len(groups) == grid.size)
     for axes, ((site, split), _) in zip(grid.flat, groups, strict=False):
