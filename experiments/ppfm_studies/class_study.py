@@ -10,12 +10,12 @@ from scipy import sparse
 from scipy.spatial.distance import jensenshannon
 
 from ppfm.errors import Seed, random_source
-from ppfm.tagging.attacks.base import top_k_hits, within_hits
+from ppfm.tagging.attacks.base import top_k_hits
 from ppfm.tagging.protections.ctupps import CTUPPS
 from ppfm.tagging.protections.editing import Member, class_items, edit_towards
 from ppfm.tagging.protections.safe_classes import diameter, distances, profiles_of
 from ppfm.tagging.protocol import Trial
-from ppfm_studies.evaluation import SUSPECTS, Rows
+from ppfm_studies.evaluation import SUSPECTS, Rows, within_hits
 from ppfm_studies.tradeoffs import best_radius
 
 

@@ -7,17 +7,14 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from ppfm import compendium as cp
-from ppfm import read_tags
-from ppfm.errors import InputError, Seed, random_source
+from ppfm.errors import Seed, random_source
 from ppfm.tagging.arrays import ranks_within
-from ppfm.tagging.attacks.base import Attack, top_k_hits, within_hits
+from ppfm.tagging.attacks.base import Attack, top_k_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.profiles import Counts, Profiles
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI, JensenShannon, as_scores
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.lexicon.wordnet import SENSES
 from ppfm.tagging.linking import train
 from ppfm.tagging.protocol import OVERLAP_SHARE, Draw, Trial, restrict
@@ -30,24 +27,6 @@ TOPS = (1, 2, 3, 5, 10, 20)
 RADII = tuple(round(0.1 * step, 1) for step in range(1, 11))
 SUSPECTS = 3  # the K of d-identification in section 3.1
 SIZES = {"under 20": 0, "20–99": 20, "100 or more": 100}
-
-
-def read_sites(data: str, tags: str, friends: str, users: int, seed: int) -> dict[str, Folksonomy]:
-    """By name: a reader's own `tags`, or else the real sites in `data`, or else generated ones."""
-    if friends and not tags:
-        raise InputError("friends= needs the tag file that it belongs to. Give tags= too.")
-    if tags:
-        path = cp.own_file(tags)
-        return {path.name: read_tags(path, cp.own_file(friends) if friends else None)}
-    if data:
-        files = {"Delicious": ["delicious.csv.gz", "delicious-friends.csv"]}
-        files |= {"Flickr": ["flickr.csv.gz"], "Last.fm": ["lastfm"]}
-        paths = {n: [cp.data_file(data, f"tagging/{f}") for f in each] for n, each in files.items()}
-        return {f"real {name}": read_tags(*each) for name, each in paths.items()}
-    sites = {name: generate_tags(name.lower(), users, seed) for name in ("Delicious", "Flickr")}
-    for name, site in sites.items():
-        cp.generated(name, site.to_pandas(), site.friends)
-    return {f"generated {name}": site for name, site in sites.items()}
 
 
 def compare_attacks(
@@ -91,6 +70,12 @@ def compare_attacks(
                 ("control", name, TOPS[-1], top_k_hits(each, test.answers, TOPS[-1]).mean())
             )
     return _named(rows)
+
+
+def within_hits(scores: np.ndarray, answers: np.ndarray, top: int, within: float) -> np.ndarray:
+    """Each target's chance that d-identification names them."""
+    near = 1 - scores < within
+    return near[np.arange(len(answers)), answers] * top / np.maximum(near.sum(axis=1), top)
 
 
 def shuffle_identities(trial: Trial, seed: Seed = None) -> Trial:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ppfm.errors import random_source
 from ppfm.tagging.arrays import rate_interval
-from ppfm.tagging.attacks.base import top_k_hits, within_hits
+from ppfm.tagging.attacks.base import top_k_hits
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
 from ppfm.tagging.folkrank import ROUGH, FolkRank
@@ -21,7 +21,7 @@ from ppfm.tagging.protections.ctupps import CTUPPS, heaviest
 from ppfm.tagging.protections.pritop import PriTop, topic_counts
 from ppfm.tagging.protections.safe_classes import TAG_FEATURES
 from ppfm.tagging.protocol import Draw, splittable
-from ppfm_studies.evaluation import SUSPECTS, Rows, intervals
+from ppfm_studies.evaluation import SUSPECTS, Rows, intervals, within_hits
 
 LONGEST_LIST, LEAST_SCORE = 20, 0.1  # a list holds the tags with a tenth of the best score
 RESAMPLES = 400

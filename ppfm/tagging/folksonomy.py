@@ -1,6 +1,5 @@
 """Who gave which tag to which resource, and perhaps when, where and among which friends."""
 
-import logging
 from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
@@ -16,8 +15,6 @@ LABELS = ["user", "resource", "tag"]
 PLACE = ["latitude", "longitude"]
 ENDS = ["user", "friend"]
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
-
-log = logging.getLogger("ppfm")
 
 
 @dataclass(frozen=True)
@@ -84,9 +81,7 @@ class Folksonomy:
         arrays = user, resource, tag, post, *by_post, np.bincount(user[first])
         for array in arrays:
             array.flags.writeable = False
-        return Codes(
-            users.rename("user"), resources.rename("resource"), tags.rename("tag"), *arrays
-        )
+        return Codes(users.rename("user"), resources, tags, *arrays)
 
     @cached_property
     def friendships(self) -> np.ndarray:

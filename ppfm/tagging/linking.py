@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError, Seed, one_of, random_source, share, whole_number
+from ppfm.tagging import protocol
 from ppfm.tagging.arrays import ranks_within
 from ppfm.tagging.attacks.base import Attack
-from ppfm.tagging.attacks.learned import LearnedLinker
+from ppfm.tagging.attacks.learned import LearnedLinker, in_content_order
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.attacks.stbui import STBUI
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
-from ppfm.tagging.protocol import splittable
+from ppfm.tagging.protocol import draw_users, restrict, splittable
 
 ATTACKS: dict[str, Callable[[], Attack]] = {"learned": LearnedLinker, "stbui": STBUI, "ssib": SSIB}
 
@@ -61,8 +62,8 @@ def train(
     """An attack fitted on splits of `released` alone, as a real attacker could fit it.
 
     `split` says how the attacker's knowledge relates to the release. By default they do not know,
-    and the learned linker prepares for every split. The others learn from both "disjoint" and
-    "temporal", or from "overlap" if nobody has two posts.
+    and prepare for each of the attack's `training_splits`. One that the data does not allow gives
+    way to "disjoint", or to "overlap" if nobody has two posts.
     """
     require_tags(released, "released")
     if not isinstance(attack, Attack):
@@ -72,7 +73,19 @@ def train(
             f"No released user has the two posts (dated, if temporal) that split={split!r} needs. "
             "Leave split out."
         )
-    return attack.fit_release(released, random_source(seed), split)
+    released, random, trials = in_content_order(released)[0], random_source(seed), []
+    for wanted in attack.training_splits:
+        choices = (
+            (how, splittable(released, how)) for how in (split or wanted, "disjoint", "overlap")
+        )
+        how, able = next(choice for choice in choices if len(choice[1]))
+        users = draw_users(able, attack.training_users, random)
+        # A fifth are never targets, so that they can be anchors.
+        targets = users[len(users) // 5 :][: attack.training_targets]
+        sample = restrict(released, users)
+        trials.append(protocol.split(sample, how, targets, random, attack.training_shares))
+    attack.fit(*trials)
+    return attack
 
 
 def identify(

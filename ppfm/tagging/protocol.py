@@ -103,14 +103,20 @@ def restrict(tags: Folksonomy, users: Collection[Hashable]) -> Folksonomy:
     return Folksonomy(tags.to_pandas()[tags.users.isin(users)[tags.codes.user]], friends)
 
 
-def split(tags: Folksonomy, how: str, targets: Collection[Hashable], seed: Seed = None) -> Trial:
+def split(
+    tags: Folksonomy,
+    how: str,
+    targets: Collection[Hashable],
+    seed: Seed = None,
+    known_shares: tuple[float, float] = KNOWN_SHARES,
+) -> Trial:
     """`cut` as a trial, with the users renumbered and the rows shuffled.
 
     Only the users who are not targets, the anchors, have one number on both sides.
     """
     random, users = random_source(seed), tags.users
     is_target = users.isin(list(targets))
-    parts = cut(tags, how, is_target, random)
+    parts = cut(tags, how, is_target, random, known_shares)
     if not 0 < len(np.unique(tags.codes.user[parts.known])) == len(set(targets)):
         raise InputError(
             f"The {how} split needs one or more targets, each of them splittable. "
@@ -134,15 +140,22 @@ def split(tags: Folksonomy, how: str, targets: Collection[Hashable], seed: Seed 
     )
 
 
-def cut(tags: Folksonomy, how: str, is_target: np.ndarray, random: np.random.Generator) -> Cut:
+def cut(
+    tags: Folksonomy,
+    how: str,
+    is_target: np.ndarray,
+    random: np.random.Generator,
+    known_shares: tuple[float, float] = KNOWN_SHARES,
+) -> Cut:
     """Give the attacker a part of each user marked in `is_target`, and release a part of everybody.
 
     - "overlap" is the paper's: two independent 70% samples of a target's assignments, with
       everybody else released whole.
     - "disjoint": a random 30–70% of a user's posts are held back, and the rest released.
     - "temporal": the same, but the posts held back are the latest. Undated rows are left out.
+    - "earlier", which only training uses: the posts held back are the earliest.
 
-    In the last two everybody is cut, or the targets would be the accounts that had shrunk. A
+    In all but the first, everybody is cut, or the targets would be the accounts that had shrunk. A
     target's friendships are split at random, in the same shares as their posts.
     """
     codes, usable = tags.codes, _usable_rows(tags, how)
@@ -154,12 +167,15 @@ def cut(tags: Folksonomy, how: str, is_target: np.ndarray, random: np.random.Gen
         )
         released |= ~is_target[codes.user]
     else:
-        shares = random.uniform(*KNOWN_SHARES, len(codes.users))
-        posts, keys = np.unique(codes.post[usable]), []
-        if how == "temporal" and len(posts):
-            times = tags.to_pandas()["time"].groupby(codes.post).min().to_numpy()
-            keys = [times[posts[0]] - times[posts]]  # the latest first
-        held = hold_back(codes.post_user[posts], shares, random, *keys)
+        shares = random.uniform(*known_shares, len(codes.users))
+        posts = np.unique(codes.post[usable])
+        owners, keys = codes.post_user[posts], [random.random(len(posts))]
+        if how != "disjoint" and len(posts):
+            times = tags.to_pandas()["time"].groupby(codes.post).min().to_numpy()[posts]
+            keys.insert(0, times if how == "earlier" else times[0] - times)
+        sizes = np.bincount(owners, minlength=len(shares))
+        wanted = np.minimum(np.maximum(np.rint(shares * sizes), 1), sizes - 1)  # some, never all
+        held = ranks_within(owners, *keys) < wanted[owners]
         known = usable & np.isin(codes.post, posts[held])
         released = usable & ~known
 
@@ -171,19 +187,7 @@ def cut(tags: Folksonomy, how: str, is_target: np.ndarray, random: np.random.Gen
     return Cut(known & is_target[codes.user], released, pairs[told], pairs[shown])
 
 
-def hold_back(
-    owners: np.ndarray, shares: np.ndarray, random: np.random.Generator, *keys: np.ndarray
-) -> np.ndarray:
-    """Mark each owner's share of their posts: never all of them, and otherwise at least one.
-
-    Those with the lowest `keys` are marked first, and ties are broken at random.
-    """
-    sizes = np.bincount(owners, minlength=len(shares))
-    held = np.minimum(np.maximum(np.rint(shares * sizes), 1), sizes - 1)
-    return ranks_within(owners, *keys, random.random(len(owners))) < held[owners]
-
-
 def _usable_rows(tags: Folksonomy, how: str) -> np.ndarray:
-    if one_of(how, "split", SPLITS) != "temporal":
+    if how != "earlier" and one_of(how, "split", SPLITS) != "temporal":
         return np.ones(len(tags), bool)
     return tags.to_pandas().reindex(columns=["time"])["time"].notna().to_numpy()

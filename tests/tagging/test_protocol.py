@@ -123,6 +123,12 @@ def test_the_attacker_knows_the_later_posts(traceable):
     ).all()
 
 
+def test_in_training_the_attacker_may_know_a_few_of_the_earliest_posts(traceable):
+    known, released = traced(split(traceable, "earlier", TARGETS, 0, known_shares=(0.1, 0.1)))
+    assert set(known["time"].dt.day) == {1, 2}
+    assert released["time"].dt.day.min() == 3
+
+
 def test_who_can_be_split():
     tags = Folksonomy(
         pd.DataFrame({"user": list("aabb"), "resource": list("xyzz"), "tag": list("stuv")})

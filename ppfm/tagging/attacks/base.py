@@ -9,20 +9,23 @@ import pandas as pd
 from tqdm import tqdm
 
 from ppfm.errors import InputError
-from ppfm.tagging import protocol
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.protocol import Trial
+from ppfm.tagging.protocol import KNOWN_SHARES, Trial
 
 Scorer = Callable[[slice], np.ndarray]
 # A block of known users and, in a row for each, positions among the accounts and their scores.
 Candidates = tuple[slice, np.ndarray, np.ndarray]
 
-TRAINING_USERS, TRAINING_TARGETS = 1500, 300
 _PAIRS_AT_ONCE = 1 << 19
 
 
 class Attack(ABC):
     """Scores pairs of a known and a released user from 0 to 1. Their distance is 1 − score."""
+
+    # What `linking.train` makes of a release: a trial for each split, of at most this size.
+    training_splits: tuple[str, ...] = ("disjoint", "temporal")
+    training_users, training_targets = 1500, 150
+    training_shares = KNOWN_SHARES
 
     @abstractmethod
     def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
@@ -30,21 +33,6 @@ class Attack(ABC):
 
     def fit(self, *trials: Trial) -> Self:
         """Learn from trials, whose answers are known. By default there is nothing to learn."""
-        return self
-
-    def fit_release(
-        self, released: Folksonomy, random: np.random.Generator, split: str | None = None
-    ) -> Self:
-        """Learn from splits of the release's own users. `linking.train` calls this."""
-        splits = ["disjoint", "temporal"] if split is None else [split]
-        able = {how: users for how in splits if len(users := protocol.splittable(released, how))}
-        able, trials = able or {"overlap": released.users}, []
-        for how, users in able.items():
-            users = protocol.draw_users(users, TRAINING_USERS, random)
-            # Half at most, so that the others can be anchors.
-            targets = users[: min(TRAINING_TARGETS // len(able), (len(users) + 1) // 2)]
-            trials.append(protocol.split(protocol.restrict(released, users), how, targets, random))
-        self.fit(*trials)
         return self
 
     def candidates(
@@ -95,9 +83,3 @@ def top_k_hits(scores: np.ndarray, answers: np.ndarray, top: int | np.ndarray) -
     """
     above, tied = rivals(scores, answers)
     return np.clip((np.asarray(top)[..., None] - above) / (tied + 1), 0, 1)
-
-
-def within_hits(scores: np.ndarray, answers: np.ndarray, top: int, within: float) -> np.ndarray:
-    """Each target's chance that d-identification names them."""
-    near = 1 - scores < within
-    return near[np.arange(len(answers)), answers] * top / np.maximum(near.sum(axis=1), top)

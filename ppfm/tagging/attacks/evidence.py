@@ -7,6 +7,7 @@ handed out in sequence say nothing.
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -21,7 +22,7 @@ from ppfm.tagging.arrays import (
     sparse_arrays,
     with_values,
 )
-from ppfm.tagging.attacks.profiles import resource_path, stacked, token_matrix
+from ppfm.tagging.attacks.profiles import friend_graph, resource_path, stacked, token_matrix
 from ppfm.tagging.folksonomy import PLACE, Folksonomy
 
 GROUPS = {
@@ -41,72 +42,45 @@ _SHORTLIST_WEIGHTS |= {"spots": 0.2, "friends": 0.3}
 _NEIGHBOURS = 40  # the co-taggers that are kept for each user
 _MOST_VISITS = 20_000  # for each row of a product; the commonest tokens cost most and say least
 _LONGEST = 60  # characters of a tag that its spelling is taken from
+_TAGS_KEPT = 1 << 16  # spellings, since each training trial meets the same tags again
 _MARK = re.compile(r"[\W_]")
 HOUR, DAY = 3600, 86_400
 
 Features = dict[tuple[str, str], np.ndarray]  # (view, measure) → known users × their candidates
-Friends = tuple[sparse.csr_array, sparse.csr_array]  # known to released; released to released
-
-
-class Tokens:
-    """The rows of some folksonomies as codes, and the tokens of each tag and each post by view."""
-
-    def __init__(self, *sides: Folksonomy) -> None:
-        frame = stacked(*sides)
-        self.user, (self.tag, tags) = frame["user"].to_numpy(), pd.factorize(frame["tag"])
-        resource, resources = pd.factorize(frame["resource"])
-        self.post = pair_codes(self.user, resource)
-        posts = frame.drop(columns="tag").assign(resource=resource).groupby(self.post).min()
-        self.owner, resource = posts["user"].to_numpy(), posts["resource"].to_numpy()
-
-        texts = [str(tag)[:_LONGEST] for tag in tags.tolist()]
-        self.of_tags = {
-            "letters": _letter_runs(texts),
-            "style": token_matrix(map(_style, texts))[0],
-        }
-        self.of_posts = {"resources": _one_hot(resource), "folders": _folders(resources)[resource]}
-        self.seconds = seconds = _seconds(posts, sides)
-        for view, periods in (
-            ("hours", (600, 2 * HOUR)),
-            ("days", (DAY, 5 * DAY)),
-            ("months", (30 * DAY, 120 * DAY)),
-        ):
-            self.of_posts[view] = _one_hot(*(seconds // period for period in periods))
-        north, east = posts.reindex(columns=PLACE).to_numpy(float).T
-        for view, degrees in (("spots", (0.0005, 0.02)), ("regions", (0.5, 3, 15))):
-            self.of_posts[view] = _one_hot(
-                *(north // side * 1e7 + east // side for side in degrees)
-            )
 
 
 class Evidence:
-    """The users of the rows `known` against those of the rows `released`, by every view in both.
+    """Known users against released ones, by every view that both sides have."""
 
-    Users are numbered on each side in order of appearance. `known` and `released` hold their codes.
-    """
-
-    def __init__(
-        self, tokens: Tokens, known: np.ndarray, released: np.ndarray, friends: Friends
-    ) -> None:
-        self.known, self.released = (pd.unique(tokens.user[rows]) for rows in (known, released))
-        first, rows = len(self.known), np.r_[known, released]
-        # A post that is on both sides counts as two, each with the tags that its side shows.
-        side = np.arange(len(rows)) >= len(known)
-        user, post = pair_codes(side, tokens.user[rows]), pair_codes(side, tokens.post[rows])
-        starts = ~pd.Index(post).duplicated()
-        owner, original = user[starts], tokens.post[rows[starts]]
-        wrote = _one_hot(owner).T.tocsr()
-        tagged = indicator_matrix(post, tokens.tag[rows], (len(owner), tokens.tag.max() + 1))
-
-        tags = wrote @ tagged
-        counts = {view: wrote @ each[original] for view, each in tokens.of_posts.items()}
-        counts |= {view: tags.sqrt() @ each for view, each in tokens.of_tags.items()}
+    def __init__(self, known: Folksonomy, released: Folksonomy) -> None:
+        frame, first = stacked(known, released), len(known.users)
+        (tag, tags), (resource, resources) = map(pd.factorize, (frame["tag"], frame["resource"]))
+        post = pair_codes(frame["user"].to_numpy(), resource)
+        posts = frame.drop(columns="tag").assign(resource=resource).groupby(post).min()
+        tagged = indicator_matrix(post, tag, (len(posts), len(tags)))
+        seconds = _seconds(posts, len(known.codes.post_user))
+        north, east = posts.reindex(columns=PLACE).to_numpy(float).T
         hashes = pd.util.hash_array(tagged.indices + 1)  # their sum identifies a set of tags
-        counts["tag sets"] = wrote @ _one_hot(np.add.reduceat(hashes, tagged.indptr[:-1]))
-        counts["tags a post"] = wrote @ _one_hot(np.rint(3 * np.log2(np.diff(tagged.indptr))))
-        counts |= {"tags": tags, "co-taggers": _co_taggers(counts["resources"], first)}
-        own, theirs = friends[0][self.known], friends[1][self.released]
-        counts["friends"] = _circles(own[:, self.released], theirs[:, self.released])
+        of_posts = {
+            "tags": tagged,
+            "tag sets": _one_hot(np.add.reduceat(hashes, tagged.indptr[:-1])),
+            "tags a post": _one_hot(np.rint(3 * np.log2(np.diff(tagged.indptr)))),
+            "resources": _one_hot(posts["resource"]),
+            "folders": _folders(resources)[posts["resource"].to_numpy()],
+            "hours": _one_hot(seconds // 600, seconds // (2 * HOUR)),
+            "days": _one_hot(seconds // DAY, seconds // (5 * DAY)),
+            "months": _one_hot(seconds // (30 * DAY), seconds // (120 * DAY)),
+            "spots": _one_hot(*(north // d * 1e7 + east // d for d in (0.0005, 0.02))),  # degrees
+            "regions": _one_hot(*(north // d * 1e7 + east // d for d in (0.5, 3, 15))),
+        }
+        wrote = _one_hot(posts["user"]).T.tocsr()
+        counts = {view: wrote @ tokens for view, tokens in of_posts.items()}
+        for view, spelling in (("letters", _letter_runs), ("style", _style)):
+            tokens = token_matrix(spelling(str(tag)[:_LONGEST]) for tag in tags.tolist())[0]
+            counts[view] = counts["tags"].sqrt() @ tokens
+        counts["co-taggers"] = _co_taggers(counts["resources"], first)
+        graph, everybody = friend_graph(known, released), wrote.shape[0]
+        counts["friends"] = _friends_of_friends(graph[:everybody, first:everybody], first)
         self._views = {
             view: _View(each[:first], each[first:])
             for view, each in counts.items()
@@ -118,8 +92,9 @@ class Evidence:
         self._queries = sparse.hstack([v.units[0] * weight for v, weight in weighted], format="csr")
         self._index = sparse.vstack([v.units[1].T.tocsr() for v, _ in weighted], format="csr")
 
-        sizes = np.log([wrote.sum(axis=1), tags.sum(axis=1), np.diff(tags.indptr)])
-        times = pd.Series(tokens.seconds[original]).groupby(owner).agg(["min", "max", "nunique"])
+        uses = counts["tags"]
+        sizes = np.log([wrote.sum(axis=1), uses.sum(axis=1), np.diff(uses.indptr)])
+        times = pd.Series(seconds).groupby(posts["user"]).agg(["min", "max", "nunique"])
         self._sizes, self._periods = (np.hsplit(x, [first]) for x in (sizes, times.to_numpy().T))
 
     def shortlist(self, rows: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray]:
@@ -211,19 +186,21 @@ def _period_measures(own: np.ndarray, theirs: np.ndarray) -> dict[str, np.ndarra
     return {name: np.nan_to_num(values) for name, values in found.items()}
 
 
-def _one_hot(*arrays: np.ndarray) -> sparse.csr_array:
+def _one_hot(*arrays: np.ndarray | pd.Series) -> sparse.csr_array:
     """A column for each distinct value of each array. A missing value has none."""
     coded, rows = map(pd.factorize, arrays), np.arange(len(arrays[0]))
     parts = [indicator_matrix(rows, codes, (len(rows), len(values))) for codes, values in coded]
     return sparse.hstack(parts, format="csr")
 
 
-def _letter_runs(tags: list[str]) -> sparse.csr_array:
-    """Each tag's runs of four letters, whatever their case and the marks between them."""
-    texts = [f" {_MARK.sub('', unicodedata.normalize('NFKC', tag).casefold())} " for tag in tags]
-    return token_matrix([text[at : at + 4] for at in range(len(text) - 3)] for text in texts)[0]
+@lru_cache(_TAGS_KEPT)
+def _letter_runs(tag: str) -> list[str]:
+    """A tag's runs of four letters, whatever their case and the marks between them."""
+    text = f" {_MARK.sub('', unicodedata.normalize('NFKC', tag).casefold())} "
+    return [text[at : at + 4] for at in range(len(text) - 3)]
 
 
+@lru_cache(_TAGS_KEPT)
 def _style(tag: str) -> list[str]:
     """Habits of writing that outlast a change of subject."""
     case = "lower" if tag.islower() else "upper" if tag.isupper() else f"mixed {tag.istitle()}"
@@ -247,13 +224,12 @@ def _folders(resources: pd.Index) -> sparse.csr_array:
     return token_matrix([p[: n + 1] for n in range(min(len(p), 4))] for p in paths)[0][rows]
 
 
-def _seconds(posts: pd.DataFrame, sides: tuple[Folksonomy, ...]) -> np.ndarray:
+def _seconds(posts: pd.DataFrame, first_released: int) -> np.ndarray:
     """Each post's time, or NaN. If one side's were cut to the month or the like, all are."""
     if "time" not in posts:
         return np.full(len(posts), np.nan)
     times = posts["time"].to_numpy()
-    by_side = np.split(times, np.cumsum([len(side.codes.post_user) for side in sides]))
-    distinct = [pd.unique(each[~np.isnat(each)]) for each in by_side]
+    distinct = [pd.unique(side[~np.isnat(side)]) for side in np.split(times, [first_released])]
     for unit in ("datetime64[Y]", "datetime64[M]", "datetime64[D]", "datetime64[h]"):
         # Three different times that are all round are no coincidence.
         if any(len(each) >= 3 and (each.astype(unit) == each).all() for each in distinct):
@@ -271,12 +247,10 @@ def _co_taggers(resources: sparse.csr_array, first_released: int) -> sparse.csr_
     return found
 
 
-def _circles(known: sparse.csr_array, released: sparse.csr_array) -> sparse.csr_array:
+def _friends_of_friends(friends: sparse.csr_array, first_released: int) -> sparse.csr_array:
     """A user's friends and their friends, since the two sides may list different friendships."""
-    step = divide_rows(released, np.sqrt(released.sum(axis=1))) + sparse.eye_array(
-        released.shape[0]
-    )
-    friends = sparse.vstack([known, released], format="csr")
+    public = friends[first_released:]
+    step = divide_rows(public, np.sqrt(public.sum(axis=1))) + sparse.eye_array(public.shape[0])
     return pruned_product(friends, step.tocsr(), 2 * _NEIGHBOURS)
 
 
@@ -285,10 +259,10 @@ def largest_products(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values of each row's `most` largest entries in `left @ right`, best first.
 
-    No entry may be negative. A row that would take too long leaves out its commonest tokens.
+    Stored entries must be positive. A row that would take too long leaves out its commonest tokens.
     """
     shape = left.shape[0], min(most, right.shape[1])
-    columns, values = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
+    columns, values = np.zeros(shape, int), np.zeros(shape, np.float32)
     factors = (sparse_arrays(m.astype(np.float32, copy=False)) for m in (left, right))
     _fill_largest(*factors, right.shape[1], _MOST_VISITS, columns, values)
     return columns, values
@@ -297,9 +271,10 @@ def largest_products(
 def pruned_product(left: sparse.csr_array, right: sparse.csr_array, most: int) -> sparse.csr_array:
     """`left @ right`, with only the `most` largest entries of each row."""
     columns, values = largest_products(left, right, most)
-    kept = values > 0
-    starts = np.append(0, kept.sum(axis=1).cumsum())
-    return sparse.csr_array((values[kept], columns[kept], starts), (len(kept), right.shape[1]))
+    starts = np.append(0, (values > 0).sum(axis=1).cumsum())
+    return sparse.csr_array(
+        (values[values > 0], columns[values > 0], starts), (len(values), right.shape[1])
+    )
 
 
 @kernel
@@ -307,38 +282,23 @@ def _fill_largest(
     left: tuple, right: tuple, width: int, visits: int, columns: np.ndarray, values: np.ndarray
 ) -> None:
     (starts, tokens, weights), (right_starts, right_columns, right_weights) = left, right
-    most, sums = columns.shape[1], np.zeros(width, np.float32)
-    touched, is_touched = np.zeros(width + 1, np.int32), np.zeros(width, np.uint8)
+    most, sums, met = columns.shape[1], np.zeros(width), np.arange(width + 1)
     for row in range(len(columns)):
-        cost = np.zeros(64, np.int64)  # by the power of two that a token's length reaches
-        for token in tokens[starts[row] : starts[row + 1]]:
-            length = right_starts[token + 1] - right_starts[token]
-            cost[int(np.log2(length + 1))] += length
-        power, spent = 0, 0
-        while power < 40 and (spent == 0 or spent + cost[power] <= visits):
-            power, spent = power + 1, spent + cost[power]
-
-        count = most
-        for column in range(most):  # so that a row with few entries is filled with zeros
-            touched[column], is_touched[column] = column, 1
-        for entry in range(starts[row], starts[row + 1]):
-            first, last = right_starts[tokens[entry]], right_starts[tokens[entry] + 1]
-            if last - first + 1 < 1 << power:
-                for other in range(first, last):
-                    column = touched[count] = right_columns[other]
-                    sums[column] += weights[entry] * right_weights[other]
-                    count += 1 - is_touched[column]
-                    is_touched[column] = 1
-
-        for met, column in enumerate(touched[:count]):  # an insertion sort of the best
-            value, place = sums[column], min(met, most - 1)
-            sums[column], is_touched[column] = 0, 0
-            if met < most or value > values[row, place]:
-                while place and value > values[row, place - 1]:
-                    values[row, place] = values[row, place - 1]
-                    columns[row, place] = columns[row, place - 1]
-                    place -= 1
-                values[row, place], columns[row, place] = value, column
+        own = tokens[starts[row] : starts[row + 1]]
+        lengths = right_starts[own + 1] - right_starts[own]
+        count, spent = most, 0  # the first columns are always met, to fill a row of few entries
+        for at in np.argsort(lengths):
+            if spent and spent + lengths[at] > visits:
+                break
+            spent += lengths[at]
+            for other in range(right_starts[own[at]], right_starts[own[at] + 1]):
+                column = met[count] = right_columns[other]
+                count += (column >= most) & (sums[column] == 0)
+                sums[column] += weights[starts[row] + at] * right_weights[other]
+        best = met[np.argpartition(-sums[met[:count]], most - 1)[:most]]
+        columns[row] = best[np.argsort(-sums[best])]
+        values[row] = sums[columns[row]]
+        sums[met[:count]] = 0
 
 
 @kernel

@@ -1,7 +1,7 @@
 """The learned linker: an attack that goes beyond the paper.
 
-A *scenario* is one way in which the known posts may relate to the released ones: they are other
-posts, later ones, earlier ones, or partly the same.
+Each training trial shows one *scenario*: the known posts are other posts than the released ones,
+or later ones, or earlier ones, or partly the same.
 """
 
 from collections.abc import Iterator
@@ -14,18 +14,13 @@ from tqdm import tqdm
 
 from ppfm.errors import InputError
 from ppfm.kernels import in_threads
-from ppfm.tagging.arrays import indicator_matrix
 from ppfm.tagging.attacks.base import Attack, Candidates, Scorer, require_trials
-from ppfm.tagging.attacks.evidence import GROUPS, Evidence, Features, Tokens
-from ppfm.tagging.attacks.profiles import friend_graph
+from ppfm.tagging.attacks.evidence import GROUPS, Evidence, Features
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.protocol import Trial, hold_back, restrict
+from ppfm.tagging.protocol import Trial
 
 SHORTLIST = 100
 _TRAINING_SHORTLIST, _EXAMPLES = 32, 1000  # the examples are for each scenario
-_MOST_USERS, _MOST_ASSIGNMENTS = 10_000, 500_000  # that training samples from a release
-_KNOWN_SHARES, _KNOWN_FRIENDSHIPS = (0.2, 0.7), 0.35
-_BARELY_KNOWN = 0.15  # the share of the training users of whom only a few posts are known
 # With this many users to learn from, the network and the shortlist's cosine count equally.
 _HALF_TRUSTED, _COSINE_WEIGHT = 30, 10.0
 _HIDDEN, _BATCH, _EPOCHS, _STEPS = 48, 48, 7, (60, 600)
@@ -41,6 +36,10 @@ class LearnedLinker(Attack):
     score is the estimated chance that the account is the person's, if they have one. With `joint`,
     the known users are taken to be different people, who compete for the accounts.
     """
+
+    training_splits = ("disjoint", "temporal", "earlier", "overlap")
+    training_users, training_targets = 2000, _EXAMPLES
+    training_shares = (0.05, 0.7)  # so that it also meets people of whom little is known
 
     def __init__(self, *, joint: bool = True) -> None:
         self.joint = joint
@@ -61,57 +60,19 @@ class LearnedLinker(Attack):
         return pd.Index(GROUPS).difference(self.weights.index, sort=False).tolist()
 
     def fit(self, *trials: Trial) -> Self:
-        """Each trial shows one scenario."""
         require_trials(trials)
-        random, examples = np.random.default_rng(0), []
-        for trial in trials:
-            evidence, users, accounts = _compare(trial.known, trial.released)
-            examples.append(_examples(evidence, accounts.argsort()[trial.answers[users]], random))
-        scenarios = [f"trial {number}" for number in range(len(trials))]
-        return self._learn(examples, scenarios, max(len(t.answers) for t in trials), random)
-
-    def fit_release(
-        self, released: Folksonomy, random: np.random.Generator, split: str | None = None
-    ) -> Self:
-        """Cut the release's users in two, in every scenario or as `split` cuts them."""
-        crowd = _training_crowd(_in_content_order(released)[0], random)
-        tokens, divisible = Tokens(crowd), int((crowd.codes.posts_per_user > 1).sum())
-        if not divisible:
-            scenarios = ["overlap"]
-        elif split is not None:
-            scenarios = [split] * (1 if split == "temporal" else 3)  # a random cut bears repeating
-        else:
-            dated = np.isfinite(tokens.seconds).any()
-            scenarios = ["disjoint", *(["temporal", "earlier"] if dated else ["disjoint"] * 2)]
-            scenarios.append("overlap")
-
-        def examples(task: tuple[str, np.random.Generator]) -> Features:
-            evidence = _cut(tokens, crowd.friendships, *task)
-            return _examples(
-                evidence, pd.Index(evidence.released).get_indexer(evidence.known), task[1]
-            )
-
-        tasks = zip(scenarios, random.spawn(len(scenarios)), strict=True)
-        return self._learn(in_threads(examples, tasks), scenarios, divisible, random)
-
-    def _learn(
-        self,
-        examples: list[Features],
-        scenarios: list[str],
-        users: int,
-        random: np.random.Generator,
-    ) -> Self:
+        examples = in_threads(_examples, trials)
         self._names = sorted({name for each in examples for name in each})
         stacks = [self._stack(each) for each in examples]
         features = np.concatenate([x[:, : min(x.shape[1] for x in stacks)] for x in stacks])
-        scenario = np.repeat(scenarios, [len(x) for x in stacks])
+        scenarios = np.repeat(np.arange(len(stacks)), [len(x) for x in stacks])
         groups = np.array([_GROUP_OF[view] for view, _ in self._names])
         with threadpool_limits(1, "blas"):  # the products are too small to share out
-            self._network = Network(features, pd.factorize(scenario)[0], groups, random)
+            self._network = Network(features, scenarios, groups, np.random.default_rng(0))
+        # For `weights`. The last split is left out, since shared posts say nothing of habits.
+        self._sample = np.concatenate([features[scenarios == n][:100] for n in range(3)])
+        users = max(len(trial.answers) for trial in trials)
         self._trust = users**2 / (users**2 + _HALF_TRUSTED**2)
-        # For `weights`. A known post that is also released says nothing of its author's habits.
-        telling = np.flatnonzero((scenario != "overlap") | (scenario == "overlap").all())
-        self._sample = features[random.permutation(telling)[:300]]
         return self
 
     def _stack(self, features: Features) -> np.ndarray:
@@ -164,7 +125,7 @@ class LearnedLinker(Attack):
         return spread
 
 
-def _in_content_order(tags: Folksonomy) -> tuple[Folksonomy, np.ndarray]:
+def in_content_order(tags: Folksonomy) -> tuple[Folksonomy, np.ndarray]:
     """The rows sorted by what they say, and the position in `tags.users` of each new user code.
 
     So neither the users' labels nor the order of the rows can reach the linker, even in a tie.
@@ -182,67 +143,18 @@ def _in_content_order(tags: Folksonomy) -> tuple[Folksonomy, np.ndarray]:
 
 def _compare(known: Folksonomy, released: Folksonomy) -> tuple[Evidence, np.ndarray, np.ndarray]:
     """The evidence, and the positions of its users in `known.users` and in `released.users`."""
-    (known, users), (released, accounts) = map(_in_content_order, (known, released))
-    tokens, graph = Tokens(known, released), friend_graph(known, released)
-    known_rows, released_rows = np.split(np.arange(len(tokens.user)), [len(known)])
-    return Evidence(tokens, known_rows, released_rows, (graph, graph)), users, accounts
+    (known, users), (released, accounts) = map(in_content_order, (known, released))
+    return Evidence(known, released), users, accounts
 
 
-def _training_crowd(released: Folksonomy, random: np.random.Generator) -> Folksonomy:
-    """The release or, if it is large, some of its users."""
-    order = random.permutation(len(released.users))[:_MOST_USERS]
-    # A cap on what one user counts for keeps a few giants from filling the sample.
-    sizes = np.minimum(np.bincount(released.codes.user)[order], _MOST_ASSIGNMENTS // 500)
-    chosen = released.users[order[sizes.cumsum() <= _MOST_ASSIGNMENTS]]
-    return released if len(chosen) == len(released.users) else restrict(released, chosen)
-
-
-def _cut(
-    tokens: Tokens, friendships: np.ndarray, scenario: str, random: np.random.Generator
-) -> Evidence:
-    """Cut everybody who can be cut in two, with more variety than the protocol's splits have."""
-    users = tokens.user.max() + 1
-
-    def drawn(owners: np.ndarray, *keys: np.ndarray, spare: bool = True) -> np.ndarray:
-        """A share of each owner's things. Without `spare`, it may be their only one."""
-        shares, few = random.uniform(*_KNOWN_SHARES, users), random.geometric(0.3, users)
-        barely = random.random(users) < _BARELY_KNOWN
-        shares[barely] = np.minimum(shares, few / np.bincount(owners))[barely]
-        return (
-            hold_back(owners, shares, random, *keys)
-            if spare
-            else ~hold_back(owners, 1 - shares, random)
-        )
-
-    if scenario == "overlap":  # both sides take whole posts, or single tags, or share the tags out
-        manner = random.choice(["posts", "tags", "shared out"], users, p=[0.35, 0.5, 0.15])
-        by_post, shared_out = ((manner == name)[tokens.user] for name in ("posts", "shared out"))
-        known, withheld = (
-            np.where(
-                by_post, drawn(tokens.owner, spare=s)[tokens.post], drawn(tokens.user, spare=s)
-            )
-            for s in (False, True)
-        )
-        shared_out &= (np.bincount(tokens.user, ~known) > 0)[tokens.user]
-        released = np.where(shared_out, ~known, ~withheld)
-    else:
-        keys = {"disjoint": [], "temporal": [-tokens.seconds], "earlier": [tokens.seconds]}
-        known = drawn(tokens.owner, *keys[scenario])[tokens.post]
-        released = ~known
-    pairs, shape = random.permuted(friendships, axis=1), (users, users)
-    told = random.random(len(pairs)) < _KNOWN_FRIENDSHIPS
-    own, theirs = (indicator_matrix(*pairs[part].T, shape) for part in (told, ~told))
-    return Evidence(
-        tokens, np.flatnonzero(known), np.flatnonzero(released), (own, theirs + theirs.T)
-    )
-
-
-def _examples(evidence: Evidence, answers: np.ndarray, random: np.random.Generator) -> Features:
+def _examples(trial: Trial) -> Features:
     """The features of some shortlists, each with the right account first."""
-    rows = random.permutation(len(answers))[:_EXAMPLES]
-    columns, right = evidence.shortlist(rows, _TRAINING_SHORTLIST)[0], answers[rows, None]
+    evidence, users, accounts = _compare(trial.known, trial.released)
+    rows = np.arange(len(users))[:_EXAMPLES]  # the order of content is as good as random
+    right = accounts.argsort()[trial.answers[users[rows]], None]
+    columns = evidence.shortlist(rows, _TRAINING_SHORTLIST)[0]
     wrong = np.take_along_axis(columns, np.argsort(columns == right, kind="stable"), 1)[:, :-1]
-    return evidence.features(rows, np.c_[right, wrong].astype(np.int32))
+    return evidence.features(rows, np.c_[right, wrong])
 
 
 class Network:

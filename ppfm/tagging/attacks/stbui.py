@@ -1,7 +1,6 @@
 """STBUI, the paper's attack: social-tag-based user identification (section 2)."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
 from itertools import product
 from typing import Self
 
@@ -18,7 +17,7 @@ from ppfm.tagging.attacks.profiles import SPANS, Counts, Profiles, friend_graph
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.lexicon.meanings import Lexicon
 from ppfm.tagging.lexicon.wordnet import SENSES
-from ppfm.tagging.protocol import Trial, draw_users
+from ppfm.tagging.protocol import Trial
 
 TIMES = tuple(f"time/{span}" for span in SPANS)
 PLACES = tuple(f"place/{span}" for span in SPANS)
@@ -67,67 +66,64 @@ class STBUI(Attack):
         require_trials(trials)
         trials = tuple(at_most(trial, *_MOST_IN_TRAINING) for trial in trials)
         answers = [trial.answers for trial in trials]
-        comparisons = [_Comparison(t.known, t.released, self, self.features) for t in trials]
-        measured = [comparison.measure(slice(None)) for comparison in comparisons]
+        measured = [self._measure(t.known, t.released, self.features)(slice(None)) for t in trials]
+        graphs = [Communities(t.known, t.released) for t in trials]
 
         def learn(names: Collection[str]) -> np.ndarray:
-            blanks = [np.full((len(t.answers), len(t.released.users)), np.nan) for t in trials]
-            cases = zip(measured, blanks, strict=True)
-            return learn_weights(
-                [np.stack([d.get(n, b) for n in names]) for d, b in cases], answers
-            )
+            stacks = []
+            for trial, distances in zip(trials, measured, strict=True):
+                blank = np.full((len(trial.answers), len(trial.released.users)), np.nan)
+                stacks.append(np.stack([distances.get(name, blank) for name in names]))
+            return learn_weights(stacks, answers)
 
         def merit(core: tuple[int, int]) -> float:
             return sum(
-                reciprocal_rank(as_scores(comparison.community(distances, *core)), right)
-                for comparison, distances, right in zip(comparisons, measured, answers, strict=True)
-                if comparison.communities
+                reciprocal_rank(as_scores(_by_community(graph.members(*core), distances)), right)
+                for graph, distances, right in zip(graphs, measured, answers, strict=True)
+                if graph.informative and "community" in self.features
             )
 
         if all(any(tree in distances for distances in measured) for tree in TREES):
             self.tag_tree_share = float(learn(TREES)[0])
         self.core_depth, self.core_radius = max(product(CORE_DEPTHS, CORE_RADII), key=merit)
-        for comparison, distances in zip(comparisons, measured, strict=True):
-            comparison.combine(distances, slice(None))
+        for distances, graph in zip(measured, graphs, strict=True):
+            self._combine(distances, graph, slice(None))
         present = _present(self.features, *measured)
         self.weights = pd.Series(learn(present), present, name="weight")
         return self
 
     def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
         distances = self._distances(known, released)
-        return lambda rows: self._ensemble(distances(rows))
+        return lambda rows: as_scores(distances(rows)["STBUI"])
 
     def scores_by_feature(self, known: Folksonomy, released: Folksonomy) -> dict[str, np.ndarray]:
         """All the scores of each feature alone, of each tree, and under "STBUI" of the ensemble."""
-        distances = self._distances(known, released)(slice(None))
-        alone = {
-            n: as_scores(distances[n]) for n in (*self.weights.index, *TREES) if n in distances
-        }
-        return {"STBUI": self._ensemble(distances)} | alone
+        found = self._distances(known, released)(slice(None))
+        return {n: as_scores(found[n]) for n in ("STBUI", *self.features, *TREES) if n in found}
 
     def _distances(self, known: Folksonomy, released: Folksonomy) -> Callable[[slice], Distances]:
         if self.weights.empty:
             raise InputError("This STBUI has no weights yet. Call fit first, or use ppfm.link.")
-        comparison = _Comparison(known, released, self, self.weights.index)
-        return lambda rows: comparison.combine(comparison.measure(rows), rows)
+        measure = self._measure(known, released, self.weights.index)
+        graph = Communities(known, released)
 
-    def _ensemble(self, distances: Distances) -> np.ndarray:
-        names = _present(self.weights.index, distances)
-        return as_scores(blend([distances[name] for name in names], self.weights[names]))
+        def distances(rows: slice) -> Distances:
+            found = self._combine(measure(rows), graph, rows)
+            names = _present(self.weights.index, found)
+            return found | {"STBUI": blend([found[name] for name in names], self.weights[names])}
 
+        return distances
 
-class _Comparison:
-    """Known users against released ones, by those of `features` that both sides have."""
-
-    def __init__(
-        self, known: Folksonomy, released: Folksonomy, attack: STBUI, features: Collection[str]
-    ) -> None:
-        profiles, first = Profiles(known, released, lexicon=attack.lexicon), len(known.users)
+    def _measure(
+        self, known: Folksonomy, released: Folksonomy, features: Collection[str]
+    ) -> Callable[[slice], Distances]:
+        """The distances that depend on nothing learned, by the features that both sides have."""
+        profiles, first = Profiles(known, released, lexicon=self.lexicon), len(known.users)
         measures: dict[str, JensenShannon | TreeDistance] = {}
         if "emotion" in features or "community" in features:
-            measures["emotion"] = JensenShannon(profiles.emotions(attack.senses), first)
+            measures["emotion"] = JensenShannon(profiles.emotions(self.senses), first)
         if "classes" in features:
-            measures["classes"] = JensenShannon(profiles.classes(attack.steps), first)
+            measures["classes"] = JensenShannon(profiles.classes(self.steps), first)
         if "trees" in features:
             measures["tag tree"] = TreeDistance(profiles.tag_tree(), first)
             measures["resource tree"] = TreeDistance(profiles.resource_tree(), first)
@@ -136,38 +132,24 @@ class _Comparison:
                 measures[time] = JensenShannon(profiles.times(span), first)
             if place in features:
                 measures[place] = JensenShannon(profiles.places(span), first)
-        self._measures = {name: each for name, each in measures.items() if each.informative}
-        self._attack, self.communities = attack, None
-        if "community" in features and (communities := Communities(known, released)).informative:
-            self.communities = communities
+        names = [name for name, measure in measures.items() if measure.informative]
+        return lambda rows: dict(in_threads(lambda name: (name, measures[name](rows)), names))
 
-    def measure(self, rows: slice) -> Distances:
-        """The distances that depend on nothing learned."""
-        distances = in_threads(lambda measure: measure(rows), self._measures.values())
-        return dict(zip(self._measures, distances, strict=True))
-
-    def combine(self, distances: Distances, rows: slice) -> Distances:
+    def _combine(self, distances: Distances, graph: "Communities", rows: slice) -> Distances:
         """Add those that do: the two trees as one, and the community."""
-        share, core = (
-            self._attack.tag_tree_share,
-            (self._attack.core_depth, self._attack.core_radius),
-        )
-        trees = {t: s for t, s in zip(TREES, (share, 1 - share), strict=True) if t in distances}
-        if trees:
-            distances["trees"] = blend([distances[tree] for tree in trees], trees.values())
-        if self.communities:
-            distances["community"] = self.community(distances, *core, rows)
+        shares = dict(zip(TREES, (self.tag_tree_share, 1 - self.tag_tree_share), strict=True))
+        if trees := [tree for tree in TREES if tree in distances]:
+            distances["trees"] = blend([distances[t] for t in trees], [shares[t] for t in trees])
+        if graph.informative and "community" in self.features:
+            members = graph.members(self.core_depth, self.core_radius, rows)
+            distances["community"] = _by_community(members, distances)
         return distances
 
-    def community(
-        self, distances: Distances, k: int, radius: int, rows: slice = slice(None)
-    ) -> np.ndarray:
-        """The members of a known user's community are at their emotion distance, others at 1."""
-        assert self.communities
-        members = self.communities.members(k, radius, rows)
-        distance = np.where(members, np.nan_to_num(distances.get("emotion", 0.0)), 1)
-        distance[~members.any(axis=1)] = np.nan
-        return distance
+
+def _by_community(members: np.ndarray, distances: Distances) -> np.ndarray:
+    """The members of a known user's community are at their emotion distance, and others at 1."""
+    distance = np.where(members, np.nan_to_num(distances.get("emotion", 0.0)), 1)
+    return np.where(members.any(axis=1, keepdims=True), distance, np.nan)
 
 
 class Communities:
@@ -213,11 +195,9 @@ class _Overlap:
         self.informative = bool(self._known.nnz and used >= min(self._released.shape[0], 2))
 
     def _sums(self, rows: slice, entropic: bool) -> np.ndarray:
-        known = self._known[rows]
+        known, released = self._known[rows], sparse_arrays(self._released)
         sums = np.zeros((known.shape[0], self._released.shape[0]))
-        _add_overlaps(
-            sparse_arrays(known), sparse_arrays(self._released), self._q_log_q, entropic, sums
-        )
+        _add_overlaps(sparse_arrays(known), released, self._q_log_q, entropic, sums)
         sums[np.diff(known.indptr) == 0] = np.nan
         return sums
 
@@ -315,18 +295,14 @@ def as_scores(distances: np.ndarray) -> np.ndarray:
 
 
 def at_most(trial: Trial, targets: int, accounts: int) -> Trial:
-    """A trial that is no larger than this: some of its targets, their accounts, and others."""
-    if len(trial.answers) <= targets and len(trial.released.users) <= accounts:
-        return trial
-    random = np.random.default_rng(0)
-    known = draw_users(trial.known.users, targets, random)
-    others = draw_users(trial.released.users, accounts, random)
-    released = pd.Index(trial.truth.loc[known]).append(others).unique()[:accounts]
-
-    def side(tags: Folksonomy, users: pd.Index) -> Folksonomy:
-        return Folksonomy(tags.to_pandas()[tags.users.isin(users)[tags.codes.user]], tags.friends)
-
-    return replace(trial, known=side(trial.known, known), released=side(trial.released, released))
+    """A trial that is no larger than this: its first targets, their accounts, and others."""
+    known = trial.known.users[:targets]
+    released = pd.Index(trial.truth.loc[known]).append(trial.released.users).unique()[:accounts]
+    own, theirs = (
+        Folksonomy(tags.to_pandas()[tags.users.isin(users)[tags.codes.user]], tags.friends)
+        for tags, users in ((trial.known, known), (trial.released, released))
+    )
+    return Trial(own, theirs, trial.truth, trial.origin)
 
 
 def _present(features: Iterable[str], *measured: Distances) -> list[str]:

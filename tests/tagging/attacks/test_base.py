@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from ppfm.tagging.attacks.base import top_k_hits, within_hits
+from ppfm.tagging.attacks.base import top_k_hits
 from ppfm.tagging.linking import identify
+from ppfm_studies.evaluation import within_hits
 
 ROW = np.array([0.9, 0.5, 0.5, 0.5, 0.3, 0.1])
 

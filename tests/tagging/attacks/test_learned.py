@@ -121,8 +121,7 @@ def test_fitting_on_trials(tags, trial):
 
 
 def test_training_on_a_sample(trial, monkeypatch):
-    monkeypatch.setattr(learned, "_MOST_USERS", 80)
-    assert len(learned._training_crowd(trial.released, np.random.default_rng(0)).users) == 80
+    monkeypatch.setattr(LearnedLinker, "training_users", 80)
     assert hit_rate(trial) > 0.85
 
 
