@@ -12,33 +12,15 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, TypeVar
 
-import numba
-from numba.core import event
-from numba.extending import intrinsic
+import numba.extending
 
+intrinsic: Any = numba.extending.intrinsic
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _NEWEST_KNOWN_NUMBA = (0, 68)  # a newer one keeps its own cache, since its private names may differ
 _WORTH_A_TASK = 150e3  # nanoseconds
 _LONGEST_TASK = 100e6  # Ctrl-C is noticed between tasks
-
-
-class _Notice(event.Listener):
-    """Explains the wait, once in a process, when a kernel is not in numba's cache."""
-
-    is_given = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.is_given and started.data["dispatcher"].py_func.__module__.startswith("ppfm."):
-            self.is_given = True
-            print("Compiling ppfm's inner loops, which later runs will reuse.", file=sys.stderr)
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _NOTICE := _Notice())
 
 
 def kernel(function: Callable[..., Any], fastmath: bool = False) -> Any:
@@ -69,10 +51,15 @@ def _improve_cache(numba_cache: Any, digest: str) -> None:
     def load_without_compiler(signature: Any, context: Any) -> Any:
         rtsys.initialize(context)  # numba would import its whole compiler: 0.3 s and 55 MB
         with suppress(OSError):
-            return numba_cache._load_overload(signature, context)
+            return numba_cache._load_overload(signature, context) or _announce_compiling()
 
     files.save, files.load = save_labelled, load_if_labelled
     numba_cache.load_overload = load_without_compiler
+
+
+@cache
+def _announce_compiling() -> None:
+    print("Compiling ppfm's inner loops, which later runs will reuse.", file=sys.stderr)
 
 
 @cache
@@ -92,27 +79,22 @@ def _digest(module: str) -> str:
     return digest.hexdigest()
 
 
-def _popcount(typing_context: Any, word: Any) -> Any:
+@intrinsic  # LLVM's own operations compile on any processor, and vectorise where it can
+def popcount(typing_context: Any, word: Any) -> Any:
     return numba.int64(numba.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
-def _trailing_zeros(typing_context: Any, word: Any) -> Any:
+@intrinsic
+def trailing_zeros(typing_context: Any, word: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         return builder.cttz(args[0], context.get_constant(numba.boolean, False))
 
     return numba.int64(numba.uint64), generate
 
 
-# LLVM's own operations, so they compile on any processor and vectorise where it can.
-popcount: Any = intrinsic(_popcount)
-trailing_zeros: Any = intrinsic(_trailing_zeros)
-
-
 def cores() -> int:
     """The cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
@@ -131,29 +113,21 @@ def in_threads(
     """Map `function` over `tasks`, here and in other threads. An error or Ctrl-C starts no more."""
     results: list[Any] = list(tasks)
     numbered = iter(list(enumerate(results)))  # shared, so each task goes to one thread
-    errors: list[BaseException] = []
 
     def work() -> None:
         try:
             for place, task in numbered:
-                if errors:
-                    break
                 results[place] = function(task)
-        except BaseException as error:
-            errors.append(error)
+        finally:
+            deque(numbered, maxlen=0)  # drops the tasks that have not started
 
-    helpers = []
+    helpers = [_pool().submit(work) for _ in range(min(threads or cores(), len(results)) - 1)]
     try:
-        for _ in range(min(threads or cores(), len(results)) - 1):
-            helpers.append(_pool().submit(work))
         work()
     finally:
-        deque(numbered, maxlen=0)  # drops the tasks that have not started
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
-    if errors:
-        raise errors[0]
     return results
 
 

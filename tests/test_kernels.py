@@ -50,6 +50,12 @@ def test_code_that_another_process_left_for_other_types_is_not_run(run, tmp_path
     assert run("print(twice(0.5))") == ["2.5", "1"]
 
 
+def test_compiling_is_announced_once_on_standard_error(run, capfd):
+    for notices in (1, 0):
+        assert run("print(twice(0), twice(0.5))")[:2] == ["2", "2.5"]
+        assert capfd.readouterr().err.count("Compiling") == notices
+
+
 def test_an_unknown_numba_keeps_its_own_cache(run, tmp_path):
     newer = "import numba\nnumba.version_info = numba.version_info._replace(short=(9, 0))\n"
     (tmp_path / "limits.py").write_text(newer + FILES["limits"])

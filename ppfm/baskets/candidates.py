@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from ppfm.baskets.granules import split
+from ppfm.baskets.granules import split, starts_of
 from ppfm.errors import InputError
 from ppfm.kernels import in_threads, kernel, task_count
 
@@ -48,16 +48,14 @@ class Candidates:
         rows = np.ascontiguousarray(rows, np.int64)
         ranks = np.empty((len(rows), self.size), self.prefixes.dtype)
         subsets = np.empty((len(rows), self.subsets.shape[1]), np.int32)
-        spell_out = partial(
-            _spell_out, (self.prefixes, self.last, self.subsets), rows, ranks, subsets
-        )
-        _in_spans(spell_out, len(rows), ranks.size, threads)
+        own = self.prefixes, self.last, self.subsets
+        _in_spans(partial(_spell_out, own, rows, (ranks, subsets)), len(rows), ranks.size, threads)
         return Level(ranks, subsets)
 
     def items_in_use(self, width: int) -> np.ndarray:
         """Whether each of `width` ranks is in some candidate."""
         in_use = np.zeros(width, np.bool_)
-        _mark_items(self.prefixes, self.starts, self.last, in_use)
+        in_use[self.last] = in_use[self.prefixes[np.diff(self.starts) > 0]] = True
         return in_use
 
 
@@ -78,11 +76,11 @@ def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -
     candidates, and pays where counting one costs less than the other look-ups.
     """
     count, size = level.ranks.shape
-    what, limit = f"candidates of size {size + 1}", min(limit, 2**62)
+    what = f"candidates of size {size + 1}"
     # Extensions of one itemset of the level below are a run of rows in this one.
-    runs = np.zeros(level.subsets[-1, -1] + 3 if count else 1, np.int32)
-    ends = np.empty(count, level.ranks.dtype)
-    most = _find_runs(level.ranks, level.subsets, ends, runs)
+    lengths = np.bincount(level.subsets[:, -1])
+    runs, ends = starts_of(np.append(lengths, 0)), level.ranks[:, -1].copy()
+    most = int((lengths * (lengths - 1) // 2).sum())
     if size == 1:
         refuse_past(limit, most, what)
     room = min(most, limit + count)  # what is not used is never touched, and so takes no memory
@@ -96,11 +94,7 @@ def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -
 
 
 def join_and_infer(
-    level: Level,
-    prefix_counts: np.ndarray,
-    count: Callable[[Candidates], np.ndarray],
-    limit: int,
-    threads: int,
+    level: Level, prefix_counts: np.ndarray, count: Callable, limit: int, threads: int
 ) -> tuple[Candidates, np.ndarray]:
     """Join without pruning, for plain data so dense that most candidates are frequent anyway.
 
@@ -136,22 +130,6 @@ def refuse_past(limit: int, count: int, what: str) -> None:
             "lower top, or set a maximum size. If there is memory to spare, raise max_itemsets "
             "(--max-itemsets)."
         )
-
-
-@kernel
-def _find_runs(ranks: np.ndarray, subsets: np.ndarray, ends: np.ndarray, runs: np.ndarray) -> int:
-    """Fill in each row's last item and the runs. Return a bound on the number of candidates."""
-    item, prefix = np.uint64(ranks.shape[1] - 1), np.uint64(subsets.shape[1] - 1)
-    one = np.uint64(1)
-    for row in range(np.uint64(len(ends))):
-        ends[row] = ranks[row, item]
-        runs[np.uint64(subsets[row, prefix]) + one] = row + one
-    end = most = 0
-    for at in range(np.uint64(len(runs))):
-        length = max(runs[at] - end, 0)
-        most += length * (length - 1) // 2
-        runs[at] = end = end + length
-    return most
 
 
 @kernel
@@ -199,10 +177,8 @@ def _join(level: tuple, candidates: tuple, low: int, high: int, limit: int) -> i
 
 
 @kernel
-def _spell_out(
-    candidates: tuple, rows: np.ndarray, out: np.ndarray, links: np.ndarray, low: int, high: int
-) -> None:
-    prefixes, last, subsets = candidates
+def _spell_out(candidates: tuple, rows: np.ndarray, level: tuple, low: int, high: int) -> None:
+    (prefixes, last, subsets), (out, links) = candidates, level
     size, columns = np.uint64(prefixes.shape[1]), np.uint64(subsets.shape[1])
     for at in range(np.uint64(low), np.uint64(high)):
         row, prefix = np.uint64(rows[at]), np.uint32(0)
@@ -214,18 +190,6 @@ def _spell_out(
 
 
 @kernel
-def _mark_items(
-    prefixes: np.ndarray, starts: np.ndarray, last: np.ndarray, in_use: np.ndarray
-) -> None:
-    for row in range(len(prefixes)):
-        if starts[row] < starts[row + 1]:
-            for j in range(prefixes.shape[1]):
-                in_use[prefixes[row, j]] = True
-    for item in last:
-        in_use[item] = True
-
-
-@kernel
 def _count_siblings(subsets: np.ndarray, starts: np.ndarray) -> int:
     """Give each row a place for each later row with the same prefix. Return their number."""
     one, column = np.uint64(1), np.uint64(subsets.shape[1] - 1)
@@ -234,8 +198,8 @@ def _count_siblings(subsets: np.ndarray, starts: np.ndarray) -> int:
         row = np.uint64(end) - one
         later = (later + 1) * (subsets[row, column] == prefix)
         starts[row + one], prefix = later, subsets[row, column]
-    for row in range(np.uint64(len(starts))):
-        starts[row] = total = total + starts[row]
+    for at in range(np.uint64(len(starts))):
+        starts[at] = total = total + starts[at]
     return total
 
 

@@ -8,6 +8,7 @@ among the others, and the first items can be searched in separate threads.
 """
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,7 +20,6 @@ from ppfm.baskets.counters.counter import Counter
 from ppfm.baskets.granules import starts_of
 from ppfm.baskets.lattice import Found
 from ppfm.baskets.rows import ranked_records
-from ppfm.baskets.thresholds import Cutoff, Top
 from ppfm.kernels import kernel, popcount
 
 _TASKS_A_THREAD = 16
@@ -32,31 +32,22 @@ _NODE = np.dtype([(name, np.int64) for name in _NODE_FIELDS])
 
 
 def depth_first(
-    counter: Counter, cutoff: Cutoff, kind: str, max_size: int | None, max_itemsets: int
+    counter: Counter, floor: int, kind: str, max_size: int | None, max_itemsets: int
 ) -> tuple[np.ndarray, list[Found]]:
     """The frequent items' codes by rank, and the closed or maximal itemsets of each size."""
     item_counts = counter.count_items()
-    codes = np.flatnonzero(item_counts >= cutoff.least_count())
+    codes = np.flatnonzero(item_counts >= floor)
     codes = codes[np.argsort(item_counts[codes], kind="stable")]
     with counter.converting():
         records = ranked_records(counter.source, codes, counter.threads)[:3]
-    limits = min(max_size or len(codes), len(codes)), min(max_itemsets, 2**62)
-    stop = np.zeros(1, np.bool_)
-
-    def search(span: tuple[int, int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        part = _search(records, span, kind == "maximal", cutoff.least_count(), limits, stop)
-        cutoff.keep(part[0])  # a `Top` raises its floor
-        return part
-
-    if isinstance(cutoff, Top):  # the commonest items first and alone, so that the floor soon rises
-        threads, cuts = 1, len(codes) + 1 - np.geomspace(1, len(codes) + 1, 256).round()
-    else:  # spans of items with equally many purchases
-        threads, purchases = counter.threads, starts_of(item_counts[codes])
-        cuts = np.searchsorted(purchases, np.linspace(0, purchases[-1], _TASKS_A_THREAD * threads))
-    spans, parts = list(pairwise([0, *np.unique(cuts).astype(int).tolist()])), []
-    with ThreadPoolExecutor(threads) as pool:  # this thread only waits, and so notices Ctrl-C
+    limits, stop = (min(max_size or len(codes), len(codes)), max_itemsets), np.zeros(1, np.bool_)
+    purchases, parts = starts_of(item_counts[codes]), []
+    even_shares = np.linspace(0, purchases[-1], _TASKS_A_THREAD * counter.threads)
+    spans = pairwise([0, *np.unique(np.searchsorted(purchases, even_shares)).tolist()])
+    search = partial(_search, records, kind == "maximal", floor, limits, stop)
+    with ThreadPoolExecutor(counter.threads) as pool:  # this thread only waits, so notices Ctrl-C
         try:
-            for part in pool.map(search, reversed(spans)):
+            for part in pool.map(search, reversed(list(spans))):
                 parts.append(part)
                 refuse_past(max_itemsets, sum(len(each[0]) for each in parts), f"{kind} itemsets")
         finally:
@@ -72,7 +63,7 @@ def depth_first(
 
 @kernel
 def _search(
-    records: tuple, span: tuple, is_maximal: bool, floor: int, limits: tuple, stop: np.ndarray
+    records: tuple, is_maximal: bool, floor: int, limits: tuple, stop: np.ndarray, span: tuple
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The counts, sizes and ranks of the itemsets whose rarest item is in the `span` of ranks."""
     (ranks, mention_starts, _), (max_size, max_itemsets) = records, limits
@@ -84,9 +75,8 @@ def _search(
     places = np.empty(len(ranks) // 64 + 1, np.uint64)
     counts, sizes, members = [np.int64(0)][:0], [np.int64(0)][:0], [ranks[0]][:0]  # typed lists
     for first in range(*span):
-        if mention_starts[first + 1] - mention_starts[first] < floor:
-            continue
-        words = _project(records, first, floor, is_maximal, scratch, nodes[0], extensions, words)
+        stack = extensions, words, itemset
+        words = _project(records, first, floor, is_maximal, scratch, nodes[0], stack)
         depth = 0
         while depth >= 0 and len(counts) <= max_itemsets and not stop[0]:
             node, child = nodes[depth], nodes[depth + 1]
@@ -94,14 +84,15 @@ def _search(
                 depth -= 1
                 continue
             if 2 * node.end > len(extensions):
-                extensions = _grown(extensions, node.end)
-            if 2 * node.top + 2 * node.width > len(words):
-                words = _grown(words, node.top)
-            count = _descend(node, child, extensions, words, places, itemset, floor)
+                extensions = np.concatenate((extensions, extensions))
+            while 2 * node.top + 2 * node.width > len(words):
+                words = np.concatenate((words, words))
+            stack = extensions, words, itemset
+            count = _descend(node, child, stack, places, floor)
             if count and child.size <= max_size:
                 depth, size = depth + 1, child.size
                 if is_maximal:
-                    count = _look_ahead(child, node.top, extensions, words, itemset, count, floor)
+                    count = _look_ahead(child, node.top, stack, count, floor)
                     size += child.end - child.last
                 if count and size <= max_size:
                     counts.append(count)
@@ -112,26 +103,12 @@ def _search(
 
 
 @kernel
-def _grown(array: np.ndarray, used: int) -> np.ndarray:
-    grown = np.empty(5 * used, array.dtype)
-    for at in range(used):
-        grown[at] = array[at]
-    return grown
-
-
-@kernel
 def _project(
-    records: tuple,
-    first: int,
-    floor: int,
-    is_maximal: bool,
-    scratch: tuple,
-    root: Any,
-    extensions: np.ndarray,
-    words: np.ndarray,
+    records: tuple, first: int, floor: int, is_maximal: bool, scratch: tuple, root: Any, stack: Any
 ) -> np.ndarray:
     """Make `root` a node whose only child is `first`, over just the baskets that hold that item."""
     (ranks, mention_starts, mentions), (tally, frequent, start_of, copied) = records, scratch
+    extensions, words, _ = stack
     end_mark, one, used, complete = len(tally) - 1, np.uint64(1), np.uint64(0), 0
     for mention in mentions[mention_starts[first] : mention_starts[first + 1]]:
         cursor = np.uint64(mention)
@@ -161,7 +138,7 @@ def _project(
             root.next, root.last = end - 1, end
     root.begin, root.end, root.size, root.width, root.top = 0, end, 0, width, (end + 1) * width
     if root.top > len(words):
-        words = np.empty(3 * root.top, np.uint64)
+        words = np.empty(8 * root.top, np.uint64)
     words[: root.top] = 0
     basket = np.uint64(0)
     for rank in baskets:
@@ -174,16 +151,9 @@ def _project(
 
 
 @kernel
-def _descend(
-    node: Any,
-    child: Any,
-    extensions: np.ndarray,
-    words: np.ndarray,
-    places: np.ndarray,
-    itemset: np.ndarray,
-    floor: int,
-) -> int:
+def _descend(node: Any, child: Any, stack: tuple, places: np.ndarray, floor: int) -> int:
     """Make the node's next child. Return its count, or 0 if nothing from there on is closed."""
+    extensions, words, itemset = stack
     chosen, own, width = node.next, np.uint64(node.top), np.uint64(0)
     node.next += 1
     count, start = extensions[chosen].count, np.uint64(extensions[chosen].start)
@@ -218,19 +188,12 @@ def _descend(
 
 
 @kernel
-def _look_ahead(
-    node: Any,
-    start: int,
-    extensions: np.ndarray,
-    words: np.ndarray,
-    itemset: np.ndarray,
-    count: int,
-    floor: int,
-) -> int:
+def _look_ahead(node: Any, start: int, stack: tuple, count: int, floor: int) -> int:
     """Add the last extensions while they stay frequent together, so that none needs a child.
 
     The node's own granule is at `start`. Return the count, or 0 if the itemset is not maximal.
     """
+    extensions, words, itemset = stack
     own, spare, width = np.uint64(start), np.uint64(node.top), np.uint64(node.width)
     for other in range(node.end - 1, node.begin - 1, -1):
         theirs, shared = np.uint64(extensions[other].start), 0

@@ -50,9 +50,7 @@ class Source(ABC):
     on_disk = False
 
     def __init__(self, length: int, width: int, block_size: int | None = None) -> None:
-        self.length = length
-        self.width = width
-        self.block_size = block_size or BLOCK_SIZE
+        self.length, self.width, self.block_size = length, width, block_size or BLOCK_SIZE
         self.blocks = range(-(-length // self.block_size))
 
     def block_length(self, block: int) -> int:
@@ -112,10 +110,8 @@ class _Portion(Source):
     def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
         self.whole._fill_granules(self.first + block, slots, granules)
 
-    def _fill_holders(
-        self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
-    ) -> None:
-        self.whole._fill_holders(self.first + block, slots, cursors, places)
+    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
+        self.whole._fill_holders(self.first + block, *arrays)
 
 
 class Block(NamedTuple):
@@ -147,25 +143,18 @@ class Block(NamedTuple):
         is_rare = counts < words  # its places then take under a quarter of the room of its bits
         bits = source.granules(block, codes[~is_rare]).ravel()
         _, places = source.holders(block, codes[is_rare])
-        return cls(
-            codes, counts, starts_of(~is_rare * words), bits, starts_of(counts * is_rare), places
-        )
+        bit_starts, place_starts = starts_of(~is_rare * words), starts_of(counts * is_rare)
+        return cls(codes, counts, bit_starts, bits, place_starts, places)
 
 
 class Granules(Source):
-    """Blocks that `fetch` hands over by number."""
+    """`fetch` returns the `Block` that has a given number."""
 
     def __init__(
-        self,
-        length: int,
-        width: int,
-        block_size: int,
-        fetch: Callable[[int], Block],
-        on_disk: bool = False,
+        self, length: int, width: int, block_size: int, fetch: Callable, on_disk: bool = False
     ) -> None:
         super().__init__(length, width, block_size)
-        self.fetch = fetch
-        self.on_disk = on_disk
+        self.fetch, self.on_disk = fetch, on_disk
 
     def block_counts(self, block: int) -> np.ndarray:
         stored = self.fetch(block)
@@ -176,10 +165,8 @@ class Granules(Source):
     def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
         _copy_bits(tuple(self.fetch(block)), slots, granules)
 
-    def _fill_holders(
-        self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
-    ) -> None:
-        _list_places(tuple(self.fetch(block)), slots, cursors, places)
+    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
+        _list_places(tuple(self.fetch(block)), *arrays)
 
 
 @kernel

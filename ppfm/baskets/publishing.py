@@ -22,14 +22,13 @@ from ppfm.baskets.counters.customers import People
 from ppfm.baskets.itemsets import Itemsets
 from ppfm.baskets.lattice import Lattice
 from ppfm.baskets.mechanisms import MOST_ITEMS, SMALLEST_DELTA, UNIT, Curator, noise_scale
-from ppfm.baskets.mining import level_wise
+from ppfm.baskets.mining import Threshold, level_wise
 from ppfm.baskets.prior import shrink_counts
 from ppfm.baskets.reading.spool import canonical
 from ppfm.baskets.reconstruction import Estimates
 from ppfm.baskets.responses import listed
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.shrinkage import reconcile
-from ppfm.baskets.thresholds import Threshold
 from ppfm.errors import InputError, Seed, random_source, share, whole_number
 
 log = logging.getLogger("ppfm")

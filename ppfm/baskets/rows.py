@@ -1,7 +1,5 @@
 """Baskets held one after another, so that memory follows the purchases."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from ppfm.baskets.candidates import rank_type
@@ -14,8 +12,7 @@ class Rows(Source):
 
     def __init__(self, starts: np.ndarray, codes: np.ndarray, width: int) -> None:
         super().__init__(len(starts) - 1, width)
-        self.starts = starts
-        self.codes = codes
+        self.starts, self.codes = starts, codes
 
     @classmethod
     def recoded(cls, starts: np.ndarray, raw: np.ndarray, recode: np.ndarray, width: int) -> "Rows":
@@ -49,10 +46,8 @@ class Rows(Source):
     def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
         _set_bits(self._block_starts(block), self.codes, slots, granules)
 
-    def _fill_holders(
-        self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
-    ) -> None:
-        _transpose(self._block_starts(block), self.codes, slots, cursors, places)
+    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
+        _transpose(self._block_starts(block), self.codes, *arrays)
 
 
 def block_rows(source: Source, block: int) -> tuple[np.ndarray, np.ndarray]:
@@ -65,16 +60,12 @@ def block_rows(source: Source, block: int) -> tuple[np.ndarray, np.ndarray]:
     return starts, codes
 
 
-class Records(NamedTuple):
-    """Baskets as sorted lists of ranks, for counting basket by basket."""
+def ranked_records(source: Source, codes: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
+    """Baskets as sorted lists of ranks: `ranks`, `mention_starts`, `mentions` and `ends`.
 
-    ranks: np.ndarray  # basket after basket, each ended by a rank one past the highest
-    mention_starts: np.ndarray  # for each rank, into `mentions`
-    mentions: np.ndarray  # where in `ranks` it stands
-    ends: np.ndarray  # where in `ranks` the next basket starts
-
-
-def ranked_records(source: Source, codes: np.ndarray, threads: int) -> Records:
+    In `ranks`, each basket closes with a rank one past the highest, and the next starts at its
+    `ends`. Rank r stands at the places `mentions[mention_starts[r]:mention_starts[r + 1]]`.
+    """
     holders = in_threads(lambda block: source.holders(block, codes), source.blocks, threads)
     mention_starts = sum((starts for starts, _ in holders), np.zeros(len(codes) + 1, np.int64))
     size = int(mention_starts[-1]) + source.length
@@ -87,7 +78,7 @@ def ranked_records(source: Source, codes: np.ndarray, threads: int) -> Records:
         tasks.append(((starts, places), first, first_mentions, cursors))
         first_mentions, first = first_mentions + np.diff(starts), first + len(places) + len(cursors)
     in_threads(lambda task: _deal(*task, (ranks, mentions)), tasks, threads)
-    return Records(ranks, mention_starts, mentions, ends + 1)
+    return ranks, mention_starts, mentions, ends + 1
 
 
 @kernel

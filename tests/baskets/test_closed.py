@@ -55,7 +55,10 @@ def test_the_top_are_closed_or_maximal_in_the_data(rows, top, max_size):
     frequent = {each: value for each, value in every.items() if value >= highest[0]}
     for kind, among in [("closed", every), ("maximal", frequent)]:
         expected = of_kind(among, kind, max_size)
-        found = ppfm.mine(rows, top=top, kind=kind, max_size=max_size).supports()
+        algorithm = "bemask" if top % 3 == 0 else "fast"
+        found = ppfm.mine(
+            rows, top=top, kind=kind, max_size=max_size, algorithm=algorithm
+        ).supports()
         assert found.items() <= expected.items()
         assert list(found.values()) == sorted(expected.values(), reverse=True)[:top]
 
@@ -162,7 +165,6 @@ def test_a_customer_counts_once_and_only_for_items_bought_together(kind):
         ([0], {"per": "shop"}, "Choose from basket, customer"),
         ([-1], {"per": "customer"}, "no customers"),
         ([0], {"per": "customer", "algorithm": "mask"}, "default algorithm"),
-        ([0], {"per": "customer", "kind": "closed"}, "Give a minimum support"),
     ],
 )
 def test_bad_options_are_refused(customers, options, message):

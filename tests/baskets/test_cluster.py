@@ -75,14 +75,14 @@ def test_a_wide_catalogue_gives_the_same_pairs(client, purchases):
 def test_a_worker_that_dies_in_a_task_changes_nothing(client, noisy, tmp_path):
     mark = tmp_path / "died"
 
-    def die_once(recipe, candidates, portion):
+    def die_once(counter, candidates):
         if candidates.size == 3:
             try:
                 mark.touch(exist_ok=False)
                 os.kill(os.getpid(), 9)
             except FileExistsError:
                 pass
-        return recipe.counter(portion).count(candidates)
+        return counter.count(candidates)
 
     before = set(client.run(os.getpid).values())
     with mock.patch.multiple(counting, _count=die_once, pickle=cloudpickle):

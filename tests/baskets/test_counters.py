@@ -152,22 +152,10 @@ def test_threads_nest():
     assert rows == np.outer(range(40), range(9)).tolist()
 
 
-def test_compilation_is_announced_once_on_standard_error(capsys):
-    def double(number):
-        return 2 * number
-
-    double.__module__ = "ppfm.kernels"
-    with mock.patch.object(compiled._NOTICE, "is_given", False):
-        doubled = compiled.numba.njit(double)
-        assert (doubled(2), doubled(0.5)) == (4, 1)
-    out, err = capsys.readouterr()
-    assert (out, err.count("Compiling")) == ("", 1)
-
-
 def test_a_second_process_neither_compiles_nor_imports_the_compiler():
-    expected = len(ppfm.mine(ppfm.quest("T5I3D500N20"), 0.05))
+    expected = len(ppfm.mine([[1, 2, 3], [1, 2]], 0.5))
     script = """import sys, ppfm
-print(len(ppfm.mine(ppfm.quest("T5I3D500N20"), 0.05)), "numba.np.linalg" in sys.modules)"""
+print(len(ppfm.mine([[1, 2, 3], [1, 2]], 0.5)), "numba.np.linalg" in sys.modules)"""
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )

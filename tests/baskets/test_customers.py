@@ -6,9 +6,8 @@ from hypothesis import strategies as st
 
 import ppfm
 from ppfm.baskets.counters.customers import CustomerCounter, People
-from ppfm.baskets.mining import level_wise
+from ppfm.baskets.mining import Threshold, level_wise
 from ppfm.baskets.reconstruction import exact
-from ppfm.baskets.thresholds import Threshold
 
 WIDTH = 8
 LOGS = st.lists(

@@ -26,9 +26,7 @@ def make_counter(
     one_of(algorithm, "algorithm", COUNTERS)
     source, is_plain, max_candidates = baskets.source, not baskets.distortion, 5 * max_itemsets // 2
     if algorithm == "apriori" and not is_plain:
-        raise InputError(
-            "Apriori would count the noise in distorted baskets. Use 'emask' or 'fast'."
-        )
+        raise InputError("Apriori would count the noise of the distortion. Use 'emask' or 'fast'.")
     if one_of(per, "per", ["basket", "customer"]) == "customer":
         from ppfm.baskets.counters.customers import CustomerCounter  # scipy is slow to import
 
@@ -41,7 +39,5 @@ def make_counter(
     if client is None:
         return COUNTERS[algorithm](source, is_plain, threads, max_candidates)
     if algorithm != "fast":
-        raise InputError(
-            f"{algorithm!r} runs on one thread, as in its paper. A cluster needs 'fast'."
-        )
-    return ClusterCounter(source, is_plain, threads, max_candidates, client)
+        raise InputError(f"A cluster needs 'fast'. {algorithm!r} uses one thread, as in its paper.")
+    return ClusterCounter(client, source, is_plain, threads, max_candidates)

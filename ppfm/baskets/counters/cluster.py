@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -56,10 +56,8 @@ def connect(address: str | None) -> Iterator[Any]:
 class ClusterCounter(FastCounter):
     """The join and the estimates stay in this process. Workers keep nothing that can be lost."""
 
-    def __init__(
-        self, source: Source, is_plain: bool, threads: int | None, max_candidates: int, client: Any
-    ) -> None:
-        super().__init__(source, is_plain, threads, max_candidates)
+    def __init__(self, client: Any, source: Source, *options: Any) -> None:
+        super().__init__(source, *options)
         if not isinstance(client, _distributed().Client) or client.asynchronous:
             raise InputError(f"client is {client!r}. Give a synchronous dask.distributed.Client.")
         if client.status != "running":
@@ -70,22 +68,20 @@ class ClusterCounter(FastCounter):
         self._sent: dict[range, Any] = {}
 
     def count_items(self) -> np.ndarray:
-        return self._add(partial(Source.counts, threads=1), self.source.width)
+        return reduce(np.add, self._map(partial(Source.counts, threads=1), self._portions))
 
     def count(self, candidates: Candidates) -> np.ndarray:
-        if not len(candidates):
-            return np.zeros(0, np.int64)
-        bare = replace(candidates, subsets=candidates.subsets[:0])
-        return self._add(partial(_count, self._recipe(), bare), len(candidates))
+        job = self._job(_count, replace(candidates, subsets=candidates.subsets[:0]))
+        parts = self._map(job, self._portions if len(candidates) else [])
+        return sum(parts, np.zeros(len(candidates), np.int64))
 
     def pairs_by_portion(self, floor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        return self._map(partial(_pairs, self._recipe(), floor), self.conversions.record_portions)
+        job = self._job(FastCounter.pairs_of, floor, self.source.length)
+        return self._map(job, self.conversions.record_portions)
 
-    def _recipe(self) -> "_Recipe":
-        return _Recipe(self.codes, self.item_counts, self.source.length, self.max_candidates)
-
-    def _add(self, job: Callable[[Source], np.ndarray], length: int) -> np.ndarray:
-        return sum(self._map(job, self._portions), np.zeros(length, np.int64))
+    def _job(self, work: Callable, *arguments: Any) -> Callable[[Source], Any]:
+        supports = self.item_counts / self.source.length
+        return partial(_on_portion, self.codes, supports, self.max_candidates, work, arguments)
 
     def _map(self, job: Callable[[Source], Any], portions: Iterable[range]) -> Iterator[Any]:
         """The job's result for each portion, in any order."""
@@ -119,26 +115,18 @@ class ClusterCounter(FastCounter):
             return self._client.submit(bytes, pickle.dumps(value), pure=False)
 
 
-class _Recipe(NamedTuple):
-    codes: np.ndarray
-    counts: np.ndarray
-    baskets: int
-    max_candidates: int
-
-    def counter(self, portion: Source) -> FastCounter:
-        counter = FastCounter(portion, True, 1, self.max_candidates)
-        counter.kept_words = 0
-        counter.focus(self.codes, self.counts * (portion.length / self.baskets))
-        return counter
-
-
 def _run(job: bytes, portion: bytes) -> Any:
     return pickle.loads(job)(pickle.loads(portion))
 
 
-def _count(recipe: _Recipe, candidates: Candidates, portion: Source) -> np.ndarray:
-    return recipe.counter(portion).count(candidates).astype(np.uint32)  # half as much to send
+def _on_portion(
+    codes: np.ndarray, supports: np.ndarray, limit: int, work: Any, arguments: tuple, part: Source
+) -> Any:
+    counter = FastCounter(part, True, 1, limit)
+    counter.kept_words = 0
+    counter.focus(codes, supports * part.length)
+    return work(counter, *arguments)
 
 
-def _pairs(recipe: _Recipe, floor: int, portion: Source) -> tuple[np.ndarray, np.ndarray]:
-    return recipe.counter(portion).pairs_of(portion.blocks, floor, recipe.baskets)
+def _count(counter: FastCounter, candidates: Candidates) -> np.ndarray:
+    return counter.count(candidates).astype(np.uint32)  # half as much to send

@@ -29,10 +29,8 @@ class Counter(ABC):
         threads: int | None,
         max_candidates: int = MAX_CANDIDATES,
     ) -> None:
-        self.source = source
+        self.source, self.is_plain, self.max_candidates = source, is_plain, max_candidates
         self.total = source.length  # what a support is a share of
-        self.max_candidates = max_candidates
-        self.is_plain = is_plain
         self.threads = (threads or cores()) if self.is_threaded else 1
         self.conversion_seconds = 0.0
 

@@ -16,19 +16,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
 
-from ppfm.baskets.candidates import (
-    Candidates,
-    Level,
-    join,
-    join_and_infer,
-    refuse_past,
-)
+from ppfm.baskets.candidates import Candidates, Level, join, join_and_infer, refuse_past
 from ppfm.baskets.counters import fast_kernels as kernels
 from ppfm.baskets.counters.counter import Counter
-from ppfm.baskets.counters.fast_kernels import BAND
-from ppfm.baskets.counters.simd import LANES
+from ppfm.baskets.counters.fast_kernels import BAND, LANES
 from ppfm.baskets.granules import Source, aligned_zeros, split, starts_of, words_for
-from ppfm.baskets.rows import Records, ranked_records
+from ppfm.baskets.rows import ranked_records
 from ppfm.kernels import in_threads, task_count
 
 # Rough costs in nanoseconds. They choose the method, and never change a count.
@@ -64,36 +57,34 @@ class Way(NamedTuple):
 
 
 class FastCounter(Counter):
-    by_blocks = True
-    is_threaded = True
+    by_blocks = is_threaded = True
+    _previous: tuple = 0, None  # how many candidates the last join made, and from what counts
     kept_words = 2**22  # of granules, between levels: 32 MiB
 
     def focus(self, codes: np.ndarray, counts: np.ndarray) -> None:
         super().focus(codes, counts)
         self._purchases = purchases = float(counts.sum())
         self.conversions = Conversions(self.source, codes, purchases, self.threads, self.kept_words)
-        self._joined, self._prefix_counts = 0, counts
         later = (purchases - np.cumsum(counts)) / self.source.length
         self._scan_costs = counts * (_MENTION + _STEP * later)
 
     def extend(self, level: Level, floor: int) -> tuple[Candidates, np.ndarray]:
-        are_items, limit = level.ranks.shape[1] == 1, self.max_candidates
+        are_items, (joined, prefix_counts) = level.ranks.shape[1] == 1, self._previous
         # A level that was joined without pruning lacks the subsets that pruning needs.
-        is_dense = level.subsets.shape[1] == 1 or len(level.ranks) >= _DENSE * self._joined
+        is_dense = level.subsets.shape[1] == 1 or len(level.ranks) >= _DENSE * joined
         if self.is_plain and are_items and self._pairs_are_sparse():
             candidates, counts = self._pairs_that_occur(level, floor)
         elif self.is_plain and not are_items and is_dense:
-            known = level, self._prefix_counts
-            candidates, counts = join_and_infer(*known, self.count, limit, self.threads)
+            counting = self.count, self.max_candidates, self.threads
+            candidates, counts = join_and_infer(level, prefix_counts, *counting)
         else:
-            candidates = join(level, not self.is_plain, limit)
+            candidates = join(level, not self.is_plain, self.max_candidates)
             counts = self.count(candidates)
-        self._joined, self._prefix_counts = candidates.joined, level.counts
+        self._previous = candidates.joined, level.counts
         return candidates, counts
 
     def count(self, candidates: Candidates) -> np.ndarray:
-        counts = np.zeros(len(candidates), np.int64)
-        if not len(candidates):
+        if not len(counts := np.zeros(len(candidates), np.int64)):
             return counts
         ranks = np.arange(len(self.codes) + 1, dtype=candidates.prefixes.dtype)
         groups = np.searchsorted(candidates.prefixes[:, 0], ranks)
@@ -139,17 +130,12 @@ class FastCounter(Counter):
         with self.converting():
             return form(blocks)
 
-    def _share(
-        self, work: Callable[[int, int], Any], groups: np.ndarray, costs: np.ndarray
-    ) -> list:
+    def _share(self, work: Callable, groups: np.ndarray, costs: np.ndarray) -> None:
         """Call `work(low, high)` on spans of rows that cost alike, given each group's cost."""
         tasks = task_count(total := costs.sum(), self.threads)
-        cuts = []
-        if tasks > 1:
-            marks = np.arange(1, tasks) * (total / tasks)
-            cuts = np.interp(marks, np.append(0, costs).cumsum(), groups).astype(np.int64).tolist()
-        spans = pairwise([0, *cuts, int(groups[-1])])
-        return in_threads(lambda span: work(*span), spans, self.threads)
+        marks = np.arange(1, tasks) * (total / tasks)
+        cuts = np.interp(marks, np.append(0, costs).cumsum(), groups).astype(np.int64).tolist()
+        in_threads(lambda span: work(*span), pairwise([0, *cuts, int(groups[-1])]), self.threads)
 
     def _pairs_are_sparse(self) -> bool:
         later = np.arange(len(self.codes))[::-1]
@@ -175,25 +161,22 @@ class FastCounter(Counter):
 
     def pairs_by_portion(self, floor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         for blocks in self.conversions.record_portions:
-            yield self.pairs_of(blocks, floor, self.source.length)
+            yield self.pairs_of(floor, self.source.length, blocks)
 
-    def pairs_of(self, blocks: range, floor: int, per: int) -> tuple[np.ndarray, np.ndarray]:
+    def pairs_of(self, floor: int, per: int, blocks: range | None = None) -> tuple[Any, Any]:
         """Pairs (first × width + later) with a support of `floor` / `per` there, and counts."""
+        blocks = blocks or self.source.blocks
         floor = -(-floor * self.source.portion(blocks).length // per)
-        [records] = self._convert(self.conversions.records, blocks)
-        width = len(self.codes)
-        found: list[np.ndarray] = [np.zeros((0, 2), np.int64)]
-        sizes = [0]
+        [records], found = self._convert(self.conversions.records, blocks), []
 
         def work(low: int, high: int) -> None:
-            for pairs in kernels.pairs_in(records, range(low, high), floor):
-                found.append(pairs)
-                sizes.append(len(pairs))
-                refuse_past(self.max_candidates, sum(sizes), "candidates of size 2")
+            found.append(kernels.tally_pairs(records, low, high, floor, self.max_candidates))
+            pairs = sum(len(keys) for keys, _ in found)
+            refuse_past(self.max_candidates, pairs, "candidates of size 2")
 
         costs = self._scan_costs * (len(blocks) / len(self.source.blocks))
-        self._share(work, np.arange(width + 1), costs)
-        keys, counts = np.concatenate(found).T
+        self._share(work, np.arange(len(self.codes) + 1), costs)
+        keys, counts = map(np.concatenate, zip(*found, strict=True))
         order = np.argsort(keys)
         return keys[order], counts[order]
 
@@ -211,7 +194,7 @@ class Conversions:
         self.source, self.codes, self.threads, self.kept_words = source, codes, threads, kept_words
         portions = (purchases + source.length) / _PORTION_PURCHASES
         self.record_portions = split(source.blocks, portions)
-        self.kept_records: Records | None = None
+        self.kept_records: tuple = ()
         self._start_granules(np.ones(len(codes), np.bool_))
 
     def serve(self, candidates: Candidates) -> None:

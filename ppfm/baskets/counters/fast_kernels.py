@@ -5,18 +5,125 @@ Each adds to `counts` for the extensions of the prefixes `low` to `high`. `form`
 items, and the first prefix that starts with each rank.
 """
 
-from collections.abc import Iterator
+from typing import Any
 
+import numba
 import numpy as np
+from llvmlite import ir
+from numba.core import cgutils
 
-from ppfm.baskets.counters.simd import LANES, add_sixteen, count_and, store_and, transpose
-from ppfm.kernels import kernel, popcount, trailing_zeros
+from ppfm.kernels import intrinsic, kernel, popcount, trailing_zeros
 
+# Operations on vectors of eight words are written out in LLVM's portable form. Left to itself, it
+# unrolls loops so far that short granules never reach the vector code.
+LANES = 8  # granules are padded to a multiple of it
+_WORD = ir.IntType(64)
+_VECTOR = ir.VectorType(_WORD, LANES)
 BAND = 64 * LANES  # items whose bits, for one basket, fill a vector
 _PROJECTED_WORDS = 64  # of each projected granule at a time
 _TILE_WORDS = 64_000  # of whole granules at a time, over all items: half a megabyte
 
-Lists = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+def _pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any) -> Any:
+    data = context.make_array(kind)(context, builder, array).data
+    return builder.bitcast(builder.gep(data, [at]), _VECTOR.as_pointer())
+
+
+def _call(builder: Any, name: str, result: Any, value: Any) -> Any:
+    kind = ir.FunctionType(result, [_VECTOR])
+    function = cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{LANES}i64")
+    return builder.call(function, [value])
+
+
+def _and_loop(writes: bool) -> Any:
+    """`f(a, at_a, b, at_b, out, at, words)`: store a AND b in `out`, or count its bits."""
+
+    def define(_: Any, a: Any, at_a: Any, b: Any, at_b: Any, out: Any, at: Any, words: Any) -> Any:
+        index = numba.int64
+        signature = index(a, index, b, index, out, index, index)
+
+        def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            def pointer(which: int, step: Any) -> Any:
+                at = builder.add(args[which + 1], step)
+                return _pointer(context, builder, signature.args[which], args[which], at)
+
+            total = cgutils.alloca_once_value(builder, _VECTOR(None))
+            with cgutils.for_range_slice(builder, _WORD(0), args[6], _WORD(LANES)) as (step, _):
+                both = builder.and_(*(builder.load(pointer(at, step), align=8) for at in (0, 2)))
+                if writes:
+                    builder.store(both, pointer(4, step), align=8)
+                else:
+                    bits = _call(builder, "llvm.ctpop", _VECTOR, both)
+                    builder.store(builder.add(builder.load(total), bits), total)
+            return _call(builder, "llvm.vector.reduce.add", _WORD, builder.load(total))
+
+        return signature, generate
+
+    return intrinsic(define)
+
+
+@intrinsic
+def transpose(_: Any, tile: Any, at: Any) -> Any:
+    """Transpose eight 64 × 64 bit matrices. Word i of the matrix l is `tile[at + 8 i + l]`."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        def swap(words: dict[int, Any], low: int, gap: int) -> None:
+            """Exchange the upper `gap` bits of each 2 × `gap` with the lower ones, `gap` on."""
+            lower = sum(1 << bit for bit in range(64) if not bit & gap)
+            mask, shift = _VECTOR([lower] * LANES), _VECTOR([gap] * LANES)
+            a, b = words[low], words[low + gap]
+            differing = builder.and_(builder.xor(builder.lshr(a, shift), b), mask)
+            words[low] = builder.xor(a, builder.shl(differing, shift))
+            words[low + gap] = builder.xor(b, differing)
+
+        for step in (1, 8):  # eight vectors at a time stay in registers for three exchanges
+            with cgutils.for_range(builder, _WORD(8)) as loop:
+                start = builder.add(args[1], builder.mul(loop.index, _WORD(LANES * 8 // step)))
+                first = _pointer(context, builder, tile, args[0], start)
+                places = {row: builder.gep(first, [_WORD(row)]) for row in range(0, 8 * step, step)}
+                words = {row: builder.load(place, align=8) for row, place in places.items()}
+                for gap in (step, 2 * step, 4 * step):
+                    for row in places:
+                        if not row & gap:
+                            swap(words, row, gap)
+                for row, place in places.items():
+                    builder.store(words[row], place, align=8)
+
+    return numba.void(tile, numba.int64), generate
+
+
+@intrinsic
+def add_sixteen(_: Any, rows: Any, start: Any, holders: Any, first: Any, tile: Any, at: Any) -> Any:
+    """Add the vectors `rows[start + 8 h]`, for the 16 holders h from `first`, bit by bit.
+
+    The tile's first four vectors are the binary digits of the sums, and the carry goes to `at`.
+    These are Harley and Seal's carry-save adders.
+    """
+    index = numba.int64
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        places = [_pointer(context, builder, tile, args[4], _WORD(LANES * at)) for at in range(4)]
+        digits = [builder.load(place, align=8) for place in places]
+        listed = context.make_array(holders)(context, builder, args[2]).data
+
+        def carry(digit: int, row: int) -> Any:
+            if digit < 0:
+                holder = builder.load(builder.gep(listed, [builder.add(args[3], _WORD(row))]))
+                at = builder.add(args[1], builder.mul(builder.zext(holder, _WORD), _WORD(LANES)))
+                return builder.load(_pointer(context, builder, rows, args[0], at), align=8)
+            a, b = carry(digit - 1, row), carry(digit - 1, row + 2**digit)
+            before, odd = digits[digit], builder.xor(a, b)
+            digits[digit] = builder.xor(before, odd)
+            return builder.or_(builder.and_(a, b), builder.and_(before, odd))
+
+        builder.store(carry(3, 0), _pointer(context, builder, tile, args[4], args[5]), align=8)
+        for digit, place in zip(digits, places, strict=True):
+            builder.store(digit, place, align=8)
+
+    return numba.void(rows, index, holders, index, tile, index), generate
+
+
+store_and, count_and = _and_loop(writes=True), _and_loop(writes=False)
 
 
 @kernel
@@ -27,23 +134,12 @@ def _scratch(words: int) -> np.ndarray:
 
 
 @kernel
-def _count_span(
-    granules: np.ndarray,
-    stride: int,
-    words: int,
-    slot_of: np.ndarray,
-    lists: Lists,
-    low: int,
-    high: int,
-    skip: int,
-    path: np.ndarray,
-    counts: np.ndarray,
-) -> None:
+def _count_span(view: tuple, lists: tuple, span: tuple, skip: int, counts: np.ndarray) -> None:
     """AND and count `words` of each granule, leaving out each prefix's first `skip` items."""
-    prefixes, starts, last, _ = lists
+    (granules, stride, words, slot_of, path), (prefixes, starts, last, _) = view, lists
     size, one = np.uint64(prefixes.shape[1]), np.uint64(1)
     before, is_first = np.uint64(0), True
-    for row in range(np.uint64(low), np.uint64(high)):
+    for row in range(np.uint64(span[0]), np.uint64(span[1])):
         if starts[row] == starts[row + one]:
             continue
         shared = np.uint64(skip)
@@ -64,29 +160,29 @@ def _count_span(
 
 
 @kernel
-def count_whole(form: tuple, lists: Lists, low: int, high: int, counts: np.ndarray) -> None:
+def count_whole(form: tuple, lists: tuple, low: int, high: int, counts: np.ndarray) -> None:
     granules, slot_of = form
     (slots, stride), flat = granules.shape, granules.reshape(granules.size)
     tile = min(stride, max(128, _TILE_WORDS // slots // LANES * LANES))
     path, skip = _scratch(lists[0].shape[1] * tile), np.int64(0)
     for first in range(0, stride, tile):
         words = min(tile, stride - first)
-        _count_span(flat[first:], stride, words, slot_of, lists, low, high, skip, path, counts)
+        _count_span((flat[first:], stride, words, slot_of, path), lists, (low, high), skip, counts)
 
 
 @kernel
-def _list_partners(lists: Lists, low: int, high: int, seat_of: np.ndarray, own: np.ndarray) -> int:
-    """Seat the items that these prefixes' candidates have after the first, from seat 1."""
+def _list_partners(lists: tuple, low: int, high: int, seat_of: np.ndarray, own: np.ndarray) -> int:
+    """Seat these prefixes' candidates' items, from seat 1. Only pairs need their first item."""
     prefixes, starts, last, _ = lists
     seated, first, size = 0, np.int64(prefixes[low, 0]), prefixes.shape[1]
     if (high - low) * size > 16 * (len(seat_of) - first):  # cheaper than looking
-        for item in range(first + 1, len(seat_of)):
+        for item in range(first + (size > 1), len(seat_of)):
             own[seated] = item
             seat_of[item] = seated = seated + 1
         return seated
     for row in range(low, high):
         if starts[row] < starts[row + 1]:
-            for at in range(starts[row] + 1 - size, starts[row + 1]):
+            for at in range(starts[row] - max(size - 1, 1), starts[row + 1]):
                 item = last[at] if at >= starts[row] else prefixes[row, at - starts[row]]
                 if not seat_of[np.uint32(item)]:
                     own[seated] = item
@@ -95,9 +191,9 @@ def _list_partners(lists: Lists, low: int, high: int, seat_of: np.ndarray, own: 
 
 
 @kernel
-def count_on_records(form: tuple, lists: Lists, low: int, high: int, counts: np.ndarray) -> None:
+def count_on_records(form: tuple, lists: tuple, low: int, high: int, counts: np.ndarray) -> None:
     """Project by reading the later items of each basket that holds the first."""
-    (ranks, mention_starts, mentions), (prefixes, starts, last, groups) = form, lists
+    (ranks, mention_starts, mentions), (prefixes, starts, _, groups) = form, lists
     end_mark, size, one = len(groups) - 1, prefixes.shape[1], np.uint64(1)
     seat_of, own = np.zeros(end_mark, np.uint32), np.empty(end_mark, np.uint32)
     granules, path = _scratch(np.int64(0)), _scratch(size * _PROJECTED_WORDS)
@@ -112,23 +208,15 @@ def count_on_records(form: tuple, lists: Lists, low: int, high: int, counts: np.
             for start in range(mention_starts[first], end, 64 * _PROJECTED_WORDS):
                 baskets = min(64 * _PROJECTED_WORDS, end - start)
                 words = -(-baskets // BAND) * LANES
-                for word in range(np.uint64((seated + 1) * words)):
-                    granules[word] = 0
+                granules[: (seated + 1) * words] = 0
                 for basket in range(baskets):
                     column, bit = np.uint64(basket >> 6), one << np.uint64(basket & 63)
-                    cursor = mentions[np.uint64(start + basket)] + one
+                    cursor = mentions[np.uint64(start + basket)] + np.uint64(size > 1)
                     while ranks[cursor] != end_mark:
                         granules[seat_of[ranks[cursor]] * np.uint64(words) + column] |= bit
                         cursor += one
-                if size > 1:
-                    skip = np.int64(1)
-                    _count_span(
-                        granules, words, words, seat_of, lists, low, stop, skip, path, counts
-                    )
-                    continue
-                for pair in range(starts[low], starts[stop]):
-                    at = seat_of[last[pair]] * words
-                    counts[pair] += count_and(granules, at, granules, at, path, 0, words)
+                view = granules, words, words, seat_of, path
+                _count_span(view, lists, (low, stop), np.int64(size > 1), counts)
             for at in range(seated):
                 seat_of[own[at]] = 0
         low = stop
@@ -168,7 +256,7 @@ def _list_holders(granule: np.ndarray, holders: np.ndarray) -> np.int64:
 
 @kernel
 def count_on_bit_rows(
-    is_whole: np.ndarray, form: tuple, lists: Lists, low: int, high: int, counts: np.ndarray
+    is_whole: np.ndarray, form: tuple, lists: tuple, low: int, high: int, counts: np.ndarray
 ) -> None:
     """Project by transposing the bit rows of the baskets that hold the first item, 64 at a time.
 
@@ -187,7 +275,7 @@ def count_on_bit_rows(
         first = np.int64(prefixes[low, 0])
         stop = min(groups[first + 1], high)
         if is_whole[first]:
-            _count_span(flat, stride, stride, slot_of, lists, low, stop, skip - 1, path, counts)
+            _count_span((flat, stride, stride, slot_of, path), lists, (low, stop), skip - 1, counts)
         elif starts[low] < starts[stop]:
             banded = bit_rows, stride, -(-np.int64(slot_of[first]) // BAND)
             count = _list_holders(granules[slot_of[first]], holders)
@@ -206,7 +294,9 @@ def count_on_bit_rows(
                     for at in range(seated):
                         place = np.uint64((at + 1) * words + column)
                         projected[place] = tile[slot_of[own[np.uint64(at)]]]
-                _count_span(projected, words, words, seat_of, lists, low, stop, skip, path, counts)
+                _count_span(
+                    (projected, words, words, seat_of, path), lists, (low, stop), skip, counts
+                )
             for at in range(seated):
                 seat_of[own[at]] = 0
         low = stop
@@ -240,50 +330,37 @@ def _project(banded: tuple, holders: np.ndarray, start: int, count: int, tile: n
         for basket in range(count):
             at = band * stride * BAND + holders[np.uint64(start + basket)] * LANES
             store_and(bit_rows, at, bit_rows, at, tile, band * BAND + basket * LANES, LANES)
-        for word in range(np.uint64(max(count, 0) * LANES), np.uint64(BAND)):
-            tile[np.uint64(band * BAND) + word] = 0
+        tile[band * BAND + max(count, 0) * LANES : (band + 1) * BAND] = 0
         if count > 0:
             transpose(tile, band * BAND)
 
 
-def pairs_in(records: tuple, firsts: range, floor: int) -> Iterator[np.ndarray]:
-    """Batches of rows (first rank × width + later rank, count), for pairs that reach `floor`."""
-    tally = np.zeros(len(records[1]) - 1, np.uint32)
-    room, low = np.empty((len(tally) + 2**16, 2), np.int64), firsts.start
-    while low < firsts.stop:
-        low, used = _tally_pairs(records, low, firsts.stop, floor, tally, room)
-        yield room[:used].copy()
-
-
 @kernel
-def _tally_pairs(
-    records: tuple, low: int, high: int, floor: int, tally: np.ndarray, pairs: np.ndarray
-) -> tuple[int, int]:
-    """List pairs while there is room. Return the next first rank, and how many were listed."""
+def tally_pairs(records: tuple, low: int, high: int, floor: int, limit: int) -> tuple:
+    """The keys (first rank × width + later rank) and counts of the pairs that reach `floor`."""
     ranks, mention_starts, mentions = records
-    end_mark, one, used = len(tally), np.uint64(1), 0
-    while low < high and used + end_mark <= len(pairs):
-        own, listed = mentions[mention_starts[low] : mention_starts[low + 1]], used
+    end_mark, one = len(mention_starts) - 1, np.uint64(1)
+    tally, reached = np.zeros(end_mark, np.uint32), np.empty(end_mark, np.int64)
+    keys, counts = [np.int64(0)][:0], [np.int64(0)][:0]  # typed lists
+    for first in range(low, high):
+        own, listed = mentions[mention_starts[first] : mention_starts[first + 1]], 0
         for mention in own:
             cursor = mention + one
             while ranks[cursor] != end_mark:
-                rank = ranks[cursor]
-                tally[rank] = count = tally[rank] + np.uint32(1)
+                tally[ranks[cursor]] = count = tally[ranks[cursor]] + np.uint32(1)
                 if count == floor:
-                    pairs[used, 0] = rank
-                    used += 1
+                    reached[listed], listed = ranks[cursor], listed + 1
                 cursor += one
-        for at in range(listed, used):
-            pairs[at, 1] = tally[pairs[at, 0]]
-            pairs[at, 0] += low * end_mark
-        if end_mark - low < 256 * len(own):
-            for rank in range(np.uint64(low), np.uint64(end_mark)):
-                tally[rank] = 0
-        else:  # of a wide catalogue, clear only what was touched
-            for mention in own:
-                cursor = mention + one
-                while ranks[cursor] != end_mark:
-                    tally[ranks[cursor]] = 0
-                    cursor += one
-        low += 1
-    return low, used
+        for rank in reached[:listed]:
+            keys.append(first * end_mark + rank)
+            counts.append(np.int64(tally[rank]))
+        if len(keys) > limit:
+            break
+        if end_mark - first < 256 * len(own):
+            tally[first:] = 0
+            continue
+        for mention in own:  # of a wide catalogue, clear only what was touched
+            cursor = mention + one
+            while ranks[cursor] != end_mark:
+                tally[ranks[cursor]], cursor = 0, cursor + one
+    return np.array(keys), np.array(counts)
