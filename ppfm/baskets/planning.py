@@ -2,6 +2,7 @@
 
 import math
 import textwrap
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -28,6 +29,7 @@ from ppfm.style import COLOURS, STYLE
 Numbers = float | Sequence[float] | None
 
 MAX_ITEMS, MAX_BASKETS = 1_000_000, 10**12
+_ROUND_NUMBERS = np.append(np.outer(10 ** np.arange(11), np.arange(10, 100)), MAX_BASKETS)
 PICTURES = (".png", ".svg", ".pdf")
 _CROWD = 100_000  # baskets in the sample, unless the threshold needs more
 _TARGETS, _LONG = 600, 10  # baskets that are sought again; the items in a long one
@@ -43,6 +45,23 @@ _SHOWN = {  # column: its heading, its format, and what stands for a missing val
     "error": ("error", "{:.0%}", "refused"),
     "baskets_needed": ("baskets needed", "{:,.0f}", "over 10¹²"),
 }
+_NOTES = f"""\
+Error is the itemsets that mining will miss or wrongly report, as a share of the true ones. Baskets
+needed is how many bring it down to {{wanted:g}}%. Mining refuses a threshold below the lowest
+support, where noise alone would reach it.
+
+The guarantee is per item, not per basket. A released row changes the odds that its owner bought any
+one item by a factor of at most e^ε, for someone who knows the rest of the basket. Over several
+items ε adds up, so a whole basket can give its row away. Found again is the chance that someone who
+knows all of a basket picks out its row among {{crowd:,}} rows; among more it is lower. MASK privacy
+is the share of entries that a miner fails to guess back.
+
+Distort each basket once. Two distortions of the same baskets can be matched and averaged, which
+doubles ε. To publish again, reuse the first release.
+
+These figures are for a public catalogue. Without one, choosing which items to name adds 1 to the ε
+of a given p and q, or uses up to half of a given item epsilon, and rare items are withheld: mining
+then refuses a threshold under the release's floor, which is at least {FLOOR} baskets."""
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -50,56 +69,13 @@ class Plan:
     """What each setting gives and costs."""
 
     _table: pd.DataFrame
-    baskets: int
-    crowd: int  # the rows among which a known basket was sought
-    min_support: float
+    title: str
+    notes: list[str]  # how to read the table, and what distortion does not promise
     max_error: float
-    itemsets: int
-    is_made_up: bool
-
-    def __len__(self) -> int:
-        return len(self._table)
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each setting, the most private first. Chances and errors are shares."""
         return self._table.copy()
-
-    @property
-    def title(self) -> str:
-        like = "of made-up, typical data" if self.is_made_up else "like yours"
-        return (
-            f"{self.baskets:,} baskets {like}, at a minimum support of {self.min_support:g}: "
-            f"about {self.itemsets:,} frequent itemsets."
-        )
-
-    @property
-    def notes(self) -> list[str]:
-        """How to read the table, and what distortion does not promise."""
-        crowd = f"among {self.crowd:,} rows"
-        crowd += "; among all of yours it is lower" if self.crowd < self.baskets else ""
-        notes = [
-            "Error is the itemsets that mining will miss or wrongly report, as a share of the true "
-            f"ones. Baskets needed is how many bring it down to {100 * self.max_error:g}%. Mining "
-            "refuses a threshold below the lowest support, where noise alone would reach it.",
-            "The guarantee is per item, not per basket. A released row changes the odds that its "
-            "owner bought any one item by a factor of at most e^ε, for someone who knows the rest "
-            "of the basket. Over several items ε adds up.",
-            "So a whole basket can give its row away. Found again is the chance that someone who "
-            f"knows all of a basket picks out its row {crowd}. MASK privacy is the share of "
-            "entries that a miner fails to guess back.",
-            "Distort each basket once. Two distortions of the same baskets can be matched and "
-            "averaged, which doubles ε. To publish again, reuse the first release.",
-            "These figures are for a public catalogue. Without one, choosing which items to name "
-            "adds 1 to the ε of a given p and q, or uses up to half of a given item epsilon.",
-        ]
-        if self.min_support * self.baskets < FLOOR:
-            notes.append(
-                f"This threshold is under {FLOOR} baskets, so distort with a public catalogue. "
-                "Without one, rare items are withheld and mining refuses it."
-            )
-        if self.is_made_up:
-            notes.append("Your own data may differ twofold in error: plan again on a pilot sample.")
-        return notes
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the error against the chance of being found again, and return the axes."""
@@ -120,7 +96,7 @@ class Plan:
         ax.axhline(100 * self.max_error, color=COLOURS[-1], linestyle=":", label="wanted error")
         ax.margins(0.14)
         ax.set(xlabel="a fully known basket is found again, %", ylabel="error of mining, %")
-        refused = len(self) - len(table)
+        refused = len(self._table) - len(table)
         ax.legend(title=f"{refused} too noisy to mine" if refused else None, frameon=False)
         return ax
 
@@ -137,8 +113,8 @@ class Plan:
             figure.savefig(scratch, format=suffix[1:], dpi=150)
 
     def __repr__(self) -> str:
-        notes = [textwrap.fill(note, 100) for note in self.notes]
-        return "\n\n".join([self.title, self._shown().to_string(index=False), *notes])
+        title, *notes = (textwrap.fill(text, 100) for text in [self.title, *self.notes])
+        return "\n\n".join([title, self._shown().to_string(index=False), *notes])
 
     def _repr_html_(self) -> str:
         title, *notes = (f"<p>{escape(text)}</p>" for text in [self.title, *self.notes])
@@ -198,20 +174,15 @@ def plan(
 
     forecast = _Forecast(plain, min_support, max_size, random)
     crowd = take(plain, random.permutation(plain.length)[: min(count, _CROWD)])
-    rows = [
-        {
-            "p": noise.p,
-            "q": noise.q,
-            "item_epsilon": noise.epsilon,
-            **privacy,
-            "lowest_support": noise.standard_error(count),
-            "error": forecast.error(noise, count),
-            "baskets_needed": forecast.baskets_needed(noise, max_error),
-        }
-        for noise, privacy in zip(settings, _privacy(crowd, settings, random), strict=True)
-    ]
-    table, itemsets = pd.DataFrame(rows, dtype=float), forecast.frequent
-    return Plan(table, count, crowd.length, min_support, max_error, itemsets, baskets is None)
+    table = _privacy(crowd, settings, random)
+    table["lowest_support"] = [noise.standard_error(count) for noise in settings]
+    table["error"] = [forecast.error(noise, count) for noise in settings]
+    table["baskets_needed"] = [forecast.baskets_needed(noise, max_error) for noise in settings]
+    like = "like yours" if baskets is not None else "of made-up data (yours may err twice as much)"
+    title = f"{count:,} baskets {like}, at a minimum support of {min_support:g}: "
+    title += f"about {forecast.frequent:,} frequent itemsets."
+    notes = _NOTES.format(wanted=100 * max_error, crowd=crowd.length).split("\n\n")
+    return Plan(table, title, notes, max_error)
 
 
 def _settings(p: Numbers, q: Numbers, item_epsilon: Numbers) -> list[Distortion]:
@@ -261,24 +232,16 @@ def _made_up(count: int, width: Any, mean_size: Any, random: np.random.Generator
     return Rows.recoded(starts, codes, np.arange(width), width)
 
 
-def _privacy(
-    crowd: Rows, settings: list[Distortion], random: np.random.Generator
-) -> list[dict[str, float]]:
+def _privacy(crowd: Rows, settings: list[Distortion], random: np.random.Generator) -> pd.DataFrame:
     anyone = random.permutation(crowd.length)[:_TARGETS]
     long = random.permutation(np.flatnonzero(np.diff(crowd.starts) >= _LONG))[: _TARGETS // 2]
-    supports = crowd.counts() / crowd.length
-    varies = 0 < supports.sum() < len(supports)
-    rows = []
+    rates, rows = crowd.counts() / crowd.length, []
     for noise in settings:
-        hits = found_again(crowd, np.append(anyone, long), noise, random)
-        rows.append(
-            {
-                "mask_privacy": mask_privacy(supports, p=noise.p, q=noise.q) / 100 if varies else 0,
-                "found_again": hits[: len(anyone)].mean(),
-                "found_again_long": hits[len(anyone) :].mean() if len(long) else math.nan,
-            }
-        )
-    return rows
+        hits = pd.Series(found_again(crowd, np.append(anyone, long), noise, random))
+        mask = mask_privacy(rates, p=noise.p, q=noise.q) / 100 if 0 < rates.mean() < 1 else 0
+        chances = hits[: len(anyone)].mean(), hits[len(anyone) :].mean()
+        rows.append([noise.p, noise.q, noise.epsilon, mask, *chances])
+    return pd.DataFrame(rows, columns=list(_SHOWN)[:6], dtype=float)
 
 
 class _Forecast:
@@ -315,17 +278,14 @@ class _Forecast:
 
     def baskets_needed(self, noise: Distortion, max_error: float) -> float:
         """The fewest at which the error is at most `max_error`, rounded up to two digits."""
+        counts = _ROUND_NUMBERS[min(self.fewest, MAX_BASKETS) <= _ROUND_NUMBERS]
 
         def needed(correction: float) -> float:
-            def is_enough(count: float) -> bool:
-                return correction * self._formula(noise, count) <= max_error
-
-            return _least(is_enough, self.fewest, MAX_BASKETS)
+            return _first(counts, lambda n: correction * self._formula(noise, n) <= max_error)
 
         guess = needed(self._correction(noise, needed(1), most_trials=1))
         count = needed(self._correction(noise, guess))
-        step = 10 ** max(int(math.log10(count)) - 1, 0)
-        return math.ceil(count / step) * step if count < MAX_BASKETS else math.nan
+        return count if count < MAX_BASKETS else math.nan
 
     def variances(self, noise: Distortion) -> np.ndarray:
         """Of each itemset's unbiased estimate, per basket. Exact up to pairs, and close beyond."""
@@ -349,20 +309,20 @@ class _Forecast:
     ) -> float:
         """The measured error over the formula's, for that many baskets."""
         count = math.ceil(min(max(baskets, self.fewest), self.plain.length))
-        expected, total = self._formula(noise, baskets), sum(noise.variances)
+        expected = self._formula(noise, baskets)
         if not 0.05 < expected * self.frequent < math.inf:  # too few mistakes to measure
             return 1.0
-        times = _least(
-            lambda times: self._formula(_as_if_more(noise, times), count) <= expected,
-            total / 1e6,
-            total * 1e4,
-        )
-        like = _as_if_more(noise, times)
+
+        def weaker(kept: float) -> Distortion:
+            return Distortion(p=1 - kept * (1 - noise.p), q=1 - kept * (1 - noise.q))
+
+        shares = np.geomspace(1, min(2e-6 / (2 - noise.p - noise.q), 1), 1000)
+        like = weaker(_first(shares, lambda kept: self._formula(weaker(kept), count) <= expected))
         expected = self._formula(like, count)
         # Itemsets that share items go wrong together, so dense data needs more trials.
         mistakes = expected * min(self.frequent, 3 * np.sum(self.rates >= self.min_support))
         trials = math.ceil(min(_ENOUGH_MISTAKES / max(mistakes, 1), most_trials))
-        key = count, trials, *(f"{variance:.2g}" for variance in like.variances)
+        key = count, trials, f"{1 - like.p:.2g} {1 - like.q:.2g}"  # alike settings share trials
         if key not in self.corrections:
             with suppress(InputError):  # so much noise that the candidates pass their limit
                 measured = sum(self._trial(like, count) for _ in range(trials))
@@ -392,26 +352,6 @@ def _as_baskets(rows: Rows) -> Baskets:
     return Baskets.over(tuple(range(rows.width)), rows, Origin())
 
 
-def _as_if_more(noise: Distortion, times: float) -> Distortion:
-    """The setting that estimates items as well as `noise` does from `times` as many baskets.
-
-    >>> like = _as_if_more(paper := Distortion(p=0.5, q=0.97), 4)
-    >>> math.isclose(like.standard_error(1), paper.standard_error(4))
-    True
-    """
-    held, lacked = np.divide(noise.variances, times)
-    # A bit's estimate takes two values, which lie 1 / (p + q − 1) apart and add up to `both`.
-    both = held - lacked + 1
-    apart = math.sqrt(both**2 + 4 * lacked)
-    q = min((both / apart + 1) / 2, 1)
-    return Distortion(p=min(1 - q + 1 / apart, 1), q=q)
-
-
-def _least(is_enough: Callable[[float], bool], low: float, high: float) -> float:
-    """The least value from `low` to `high` that is enough, by bisection on a log scale."""
-    if is_enough(low):
-        return low
-    while high > 1.005 * low:
-        middle = math.sqrt(low * high)
-        low, high = (low, middle) if is_enough(middle) else (middle, high)
-    return high
+def _first(values: np.ndarray, is_enough: Callable[[float], bool]) -> float:
+    """By bisection, the first of the values that is enough, or else the last."""
+    return float(values[bisect_left(values, True, hi=len(values) - 1, key=is_enough)])

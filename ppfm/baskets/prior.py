@@ -70,7 +70,7 @@ def shrink_counts(
         odds, start = typical_odds(seen["confidence"], np.sqrt(seen["variance"])), DIFFUSE
     else:
         offsets, intercept = log_odds(predicted / ceilings), np.ones((1, len(observed)))
-        odds, start = predict_odds(seen, weights, offsets, intercept, np.zeros(1)), NEAR_PREDICTION
+        odds, start = predict_odds(seen, weights, offsets, intercept), NEAR_PREDICTION
     means, variances, _, _ = posterior(seen, weights, odds, start)
     return np.clip(means, 0, ceilings), variances
 
@@ -88,45 +88,27 @@ def typical_odds(shares: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 @float_kernel
 def predict_odds(
-    seen: np.ndarray,
-    weights: np.ndarray,
-    offsets: np.ndarray,
-    features: np.ndarray,
-    usual: np.ndarray,
+    seen: np.ndarray, weights: np.ndarray, guess: np.ndarray, features: np.ndarray
 ) -> np.ndarray:
-    """The odds of each confidence, by a robust ridge regression toward the `usual` coefficients.
+    """The odds of each confidence: a `guess` at its log odds, mended by a robust ridge regression.
 
-    The log odds are the `offsets` plus a weighted sum of the `features`, a row each.
+    `features` has a row for each. Their coefficients are fitted in turn, by Newton's method.
     """
-    terms, coefficients = len(usual), usual.copy()
-    for _ in range(3):  # Gauss-Newton steps
-        gradient, curvature = _PSEUDOCOUNT * (usual - coefficients), _PSEUDOCOUNT * np.eye(terms)
-        for at in np.flatnonzero(weights):
-            one, guess = seen[at], 1 - 1 / (1 + _odds(offsets, features, coefficients, at))
-            slope, miss = guess * (1 - guess), one.confidence - guess
-            spread = one.variance + (guess - one.prefix_slope) ** 2 * one.prefix_variance
-            weight = weights[at] * slope / (spread + (0.3 * slope) ** 2 + miss**2 / 8)
-            for i in range(terms):
-                gradient[i] += weight * features[i, at] * miss
-                for j in range(terms):
-                    curvature[i, j] += weight * features[i, at] * features[j, at] * slope
-        for i in range(terms):  # Gauss-Jordan elimination: LAPACK would cost an import of scipy
-            for other in range(terms):
-                factor = curvature[other, i] / curvature[i, i] * (other != i)
-                gradient[other] -= factor * gradient[i]
-                for j in range(terms):
-                    curvature[other, j] -= factor * curvature[i, j]
-        for i in range(terms):
-            coefficients[i] += min(max(gradient[i] / curvature[i, i], -1.0), 1.0)
-    return np.array([_odds(offsets, features, coefficients, at) for at in range(len(seen))])
-
-
-@float_kernel
-def _odds(offsets: np.ndarray, features: np.ndarray, coefficients: np.ndarray, at: int) -> float:
-    total = offsets[at]
-    for i in range(len(coefficients)):
-        total += coefficients[i] * features[i, at]
-    return np.exp(min(max(total, -20.0), 8.0))
+    logs, coefficients, fitted = guess.copy(), np.zeros(len(features)), np.flatnonzero(weights)
+    for turn in range(8 * len(features)):
+        i = turn % len(features)
+        gradient, curvature = -_PSEUDOCOUNT * coefficients[i], _PSEUDOCOUNT
+        for at in fitted:
+            one, expected = seen[at], 1 / (1 + np.exp(-min(max(logs[at], -20.0), 8.0)))
+            slope, miss = expected * (1 - expected), one.confidence - expected
+            spread = one.variance + (expected - one.prefix_slope) ** 2 * one.prefix_variance
+            weight = weights[at] / (spread + (0.3 * slope) ** 2 + miss**2 / 8)
+            gradient += weight * slope * features[i, at] * miss
+            curvature += weight * (slope * features[i, at]) ** 2
+        step = min(max(gradient / curvature, -1.0), 1.0)
+        coefficients[i] += step
+        logs += step * features[i]
+    return np.exp(np.minimum(np.maximum(logs, -20.0), 8.0))
 
 
 @float_kernel

@@ -69,14 +69,10 @@ class Estimates(NamedTuple):
 
     @classmethod
     def of_empty_set(cls, baskets: int) -> "Estimates":
-        counts = np.array([float(baskets)])
-        return cls(counts, np.zeros(1), np.array([[baskets]]))
+        return cls(np.array([float(baskets)]), np.zeros(1), np.array([[baskets]]))
 
     def take(self, rows: np.ndarray) -> "Estimates":
-        counts, *rest = self
-        return Estimates(
-            counts[rows], *(None if part is None else part.take(rows, 0) for part in rest)
-        )
+        return self._make(None if part is None else part.take(rows, 0) for part in self)
 
 
 class Estimator(Protocol):
@@ -93,24 +89,19 @@ def unbiased(distortion: Distortion) -> Estimator:
     """The papers' estimator. Tallies are whole numbers, so every counter gives the same result."""
 
     def estimate(observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
-        tallies = observed
-        if observed.ndim == 1:
-            tallies = np.empty((len(observed), subsets.shape[1] + 1), np.int64)
-            _tallies_by_set_algebra(observed, subsets, below.tallies, tallies)
-        counts, variances = np.empty((2, len(observed)))
-        _weigh(tallies, closed_form_weights(subsets.shape[1], distortion), counts, variances)
+        tallies = observed if observed.ndim > 1 else _tallies(observed, subsets, below.tallies)
+        counts, variances = _weigh(tallies, closed_form_weights(subsets.shape[1], distortion))
         return Estimates(counts, variances, tallies)
 
     return estimate
 
 
 @kernel
-def _tallies_by_set_algebra(
-    full_matches: np.ndarray, subsets: np.ndarray, below: np.ndarray, tallies: np.ndarray
-) -> None:
-    # Over the k subsets, a basket shows i items k − i times if it shows i of the itemset's, and
-    # i + 1 times if it shows i + 1. So each tally follows from the one above it.
+def _tallies(full_matches: np.ndarray, subsets: np.ndarray, below: np.ndarray) -> np.ndarray:
+    # EMASK's set algebra. Over the k subsets, a basket shows i items k − i times if it shows i of
+    # the itemset's, and i + 1 times if it shows i + 1. So each tally follows from the one above it.
     size = subsets.shape[1]
+    tallies = np.empty((len(subsets), size + 1), np.int64)
     for row in range(len(tallies)):
         tallies[row, size] = full_matches[row]
         for shown in range(size - 1, -1, -1):
@@ -118,12 +109,12 @@ def _tallies_by_set_algebra(
             for j in range(size):
                 total += below[subsets[row, j], shown]
             tallies[row, shown] = total // (size - shown)
+    return tallies
 
 
 @kernel
-def _weigh(
-    tallies: np.ndarray, weights: np.ndarray, counts: np.ndarray, variances: np.ndarray
-) -> None:
+def _weigh(tallies: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts, variances = np.empty(len(tallies)), np.empty(len(tallies))
     for row in range(len(tallies)):
         total = squares = 0.0
         for shown in range(len(weights)):
@@ -131,3 +122,4 @@ def _weigh(
             squares += tallies[row, shown] * weights[shown] ** 2
         counts[row] = np.rint(total * 1e9) / 1e9  # or an estimate of exactly 7 could be 6.999…
         variances[row] = max(squares - total, 0.0)
+    return counts, variances

@@ -4,7 +4,7 @@ A candidate is a *prefix* and a last item. Its *confidence* is the share of the 
 that truly hold that item. Its *siblings* are its other subsets, which all end in the same item.
 """
 
-import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -40,7 +40,7 @@ class Shrinkage:
     def __call__(self, observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
         noise, size, least = self.distortion, subsets.shape[1], self.floor()
         raw = unbiased(noise)(observed, subsets, below)
-        assert raw.variances is not None and raw.tallies is not None
+        assert raw.variances is not None and raw.tallies is not None and below.tallies is not None
         errors = np.sqrt(np.maximum(raw.variances, least * noise.own_variance(size)))
         is_likely = raw.counts + 2.5 * errors >= least
         refuse_past(self.limit, int(is_likely.sum()), f"likely itemsets of size {size} to estimate")
@@ -51,78 +51,56 @@ class Shrinkage:
         seen = _observe(raw.tallies.take(rows, 0), *prefixes, prefix_weights, noise.p, noise.q)
         if size == 1:
             error = max(noise.standard_error(self.baskets), 1 / self.baskets)
-            odds = prior.typical_odds(raw.counts / self.baskets, np.array([error]))
-            odds, start, inherited = odds.repeat(len(rows)), prior.DIFFUSE, 0.0
+            odds = prior.typical_odds(raw.counts / self.baskets, np.full(len(rows), error))
+            start, inherited = prior.DIFFUSE, 0.0
         else:
-            odds = self._predict(seen, rows, weights, subsets, siblings, raw, below)
             start, inherited = prior.NEAR_PREDICTION, _mean(below.summaries["variance"], siblings)
+            guess = _mean(below.summaries["log_odds"], siblings)
+            of_item = below.summaries["item_log_odds"][siblings[0]]
+            room = 1 / (1 + np.exp(guess))  # by which the confidence could still rise
+            if size == 2:
+                items = below.tallies[:, 1] / self.baskets, below.counts, self.baskets
+                signal = noise.p + noise.q - 1
+                features = [_neighbour_lift(rows, weights, subsets, raw.tallies, *items, signal)]
+                guess += features[0]
+            else:
+                rarity = _mean(np.log1p(below.counts), siblings) - np.log1p(seen["prefix"])
+                features = [(guess - of_item) * room**0.25, rarity]
+                guess += features[0] / 2  # a longer prefix usually lifts the item further
+            # Confidences near 1 come from the same few baskets, so they are not separate evidence.
+            terms = np.array([*features, np.ones(len(rows))])
+            odds = prior.predict_odds(seen, weights * room**2, guess, terms)
         means, spreads, confidences, own = prior.posterior(seen, weights, odds, start)
 
         counts, variances = np.zeros((2, len(subsets)))
+        summaries = np.zeros(len(subsets), _SUMMARY)
         counts[rows] = means.clip(1e-3, self.baskets)
         # The siblings err too, and from triples on partly as the prefix does, for they overlap it.
         shared = (size > 2) * confidences * np.sqrt(inherited * seen["prefix_variance"]) / 2
         variances[rows] = spreads + (inherited + shared) * seen["prefix"] ** 2
         self._posteriors.append((counts[rows], variances[rows]))
-        summaries = np.zeros(len(subsets), _SUMMARY)
-        summaries["log_odds"][rows] = of_item = prior.log_odds(confidences)
+        summaries["log_odds"][rows] = log_odds = prior.log_odds(confidences)
+        summaries["item_log_odds"][rows] = log_odds if size == 1 else of_item
         summaries["variance"][rows] = own + inherited
-        if size > 1:
-            of_item = below.summaries["item_log_odds"][siblings[0]]
-        summaries["item_log_odds"][rows] = of_item
         # An itemset within a standard error of the threshold is extended: its supersets may save
         # it. An item is not, since it costs a pair with every other and its pairs tell little.
         slack = np.sqrt(variances) if size > 1 else None
         return Estimates(counts, variances, raw.tallies, summaries, slack)
-
-    def _predict(
-        self,
-        seen: np.ndarray,
-        rows: np.ndarray,
-        weights: np.ndarray,
-        subsets: np.ndarray,
-        siblings: list[np.ndarray],
-        raw: Estimates,
-        below: Estimates,
-    ) -> np.ndarray:
-        """The odds of each confidence. The siblings' mean is the first guess."""
-        guess, intercept = _mean(below.summaries["log_odds"], siblings), np.ones(len(rows))
-        room = 1 / (1 + np.exp(guess))  # by which the confidence could still rise
-        if subsets.shape[1] == 2:
-            assert raw.tallies is not None and below.tallies is not None
-            signal = self.distortion.p + self.distortion.q - 1
-            items = below.tallies[:, 1] / self.baskets, below.counts, self.baskets, signal
-            lift = _neighbour_lift(rows, weights, subsets, raw.tallies[:, 2].copy(), *items)
-            features, usual = [intercept, lift], np.array([0.0, 1.0])
-        else:
-            lift = (guess - below.summaries["item_log_odds"][siblings[0]]) * room**0.25
-            rarity = _mean(np.log1p(below.counts), siblings) - np.log1p(seen["prefix"])
-            features, usual = [intercept, lift, rarity], np.array([0.0, 0.5, 0.0])
-        # Confidences near 1 come from the same few baskets, so they are not separate evidence.
-        return prior.predict_odds(seen, weights * room**2, guess, np.array(features), usual)
 
     def count_exceeded_by(self, top: int) -> float:
         """The count that `top` true counts are expected to exceed, once all are estimated.
 
         The last of the top estimates is too low for this: estimates vary less than the truth does.
         """
-        return _count_exceeded_by(top, *map(np.concatenate, zip(*self._posteriors, strict=True)))
+        from scipy.special import ndtr
+
+        means, variances = map(np.concatenate, zip(*self._posteriors, strict=True))
+        cuts, errors = range(self.baskets), np.sqrt(variances) + 1e-9
+        return bisect_left(cuts, -top, key=lambda cut: -ndtr((means - cut) / errors).sum())
 
 
 def _mean(values: np.ndarray, siblings: list[np.ndarray]) -> Any:
     return sum(values[each] for each in siblings) / len(siblings)
-
-
-@float_kernel
-def _count_exceeded_by(top: int, means: np.ndarray, variances: np.ndarray) -> float:
-    scales = np.sqrt(2 * variances) + 1e-9
-    low, high = 0.0, 1 + np.sum(means + scales)
-    while high - low > 1e-6 * (1 + low):
-        middle, expected = (low + high) / 2, 0.0
-        for at, mean in enumerate(means):
-            expected += math.erfc((middle - mean) / scales[at]) / 2
-        low, high = (middle, high) if expected > top else (low, middle)
-    return high
 
 
 @float_kernel
@@ -190,7 +168,7 @@ def _neighbour_lift(
     rows: np.ndarray,
     weights: np.ndarray,
     pairs: np.ndarray,
-    shown_together: np.ndarray,
+    tallies: np.ndarray,
     shown_rates: np.ndarray,
     item_counts: np.ndarray,
     baskets: int,
@@ -202,7 +180,7 @@ def _neighbour_lift(
     """
     width, skipped = len(item_counts), max(len(item_counts) - _NEIGHBOURS, 0)
     ties, scores = np.zeros((width, width - skipped), np.float32), np.empty(len(pairs))
-    for row, both in enumerate(shown_together):
+    for row, both in enumerate(tallies[:, 2]):
         a, b = pairs[row, 1], pairs[row, 0]
         expected = baskets * shown_rates[a] * shown_rates[b]
         variance = max(both, expected) * (1 - shown_rates[a]) * (1 - shown_rates[b]) + 0.5
