@@ -92,22 +92,28 @@ def predict_odds(
 ) -> np.ndarray:
     """The odds of each confidence: a `guess` at its log odds, mended by a robust ridge regression.
 
-    `features` has a row for each. Their coefficients are fitted in turn, by Newton's method.
+    `features` has a row for each feature. The fit takes three Gauss-Newton steps.
     """
-    logs, coefficients, fitted = guess.copy(), np.zeros(len(features)), np.flatnonzero(weights)
-    for turn in range(8 * len(features)):
-        i = turn % len(features)
-        gradient, curvature = -_PSEUDOCOUNT * coefficients[i], _PSEUDOCOUNT
-        for at in fitted:
+    logs, terms, coefficients = guess.copy(), len(features), np.zeros(len(features))
+    for _ in range(3):
+        gradient, curvature = -_PSEUDOCOUNT * coefficients, _PSEUDOCOUNT * np.eye(terms)
+        for at in np.flatnonzero(weights):
             one, expected = seen[at], 1 / (1 + np.exp(-min(max(logs[at], -20.0), 8.0)))
             slope, miss = expected * (1 - expected), one.confidence - expected
             spread = one.variance + (expected - one.prefix_slope) ** 2 * one.prefix_variance
-            weight = weights[at] / (spread + (0.3 * slope) ** 2 + miss**2 / 8)
-            gradient += weight * slope * features[i, at] * miss
-            curvature += weight * (slope * features[i, at]) ** 2
-        step = min(max(gradient / curvature, -1.0), 1.0)
-        coefficients[i] += step
-        logs += step * features[i]
+            weight = weights[at] * slope / (spread + (0.3 * slope) ** 2 + miss**2 / 8)
+            for i in range(terms):
+                gradient[i] += weight * features[i, at] * miss
+                for j in range(terms):
+                    curvature[i, j] += weight * features[i, at] * features[j, at] * slope
+        for i, other in np.ndindex(terms, terms):  # Gauss-Jordan, since LAPACK is slow to import
+            factor = curvature[other, i] / curvature[i, i] * (other != i)
+            gradient[other] -= factor * gradient[i]
+            curvature[other] -= factor * curvature[i]
+        for i in range(terms):
+            step = min(max(gradient[i] / curvature[i, i], -1.0), 1.0)
+            coefficients[i] += step
+            logs += step * features[i]
     return np.exp(np.minimum(np.maximum(logs, -20.0), 8.0))
 
 
