@@ -1,2 +1,2 @@
 seed: 0
-users: 300
+users: 200

@@ -3,6 +3,6 @@ users: 60
 targets: 20
 draws: 1
 alphas: [0.3, 2.0]
-diameters: [0.8, 0.6]
+diameters: [0.6]
 sigmas: [0.5, 0.97]
 epsilons: [1000.0, 10.0]
