@@ -1,3 +1,3 @@
 seed: 0
-users: 500
+users: 750
 draws: 3
