@@ -109,22 +109,25 @@ class Text:
         self.stream, self.source, self.encoding = stream, source, encoding
 
     def __iter__(self) -> Iterator[bytes]:
+        import numpy as np  # it counts lines several times faster than `bytes.count`
+
         rest, line, decoder = b"", 1, None
         while chunk := self.stream.read(CHUNK_BYTES):
             if not decoder and (self.encoding or not chunk.isascii() or b"\0" in chunk):
                 chunk += self.stream.readline(CHUNK_BYTES)  # so that no character is cut
                 self.encoding = self.encoding or self._detect(chunk)
                 decoder = codecs.getincrementaldecoder(self.encoding)()
-            chunk = rest + (self._decode(decoder, chunk, line) if decoder else chunk)
+            chunk = self._decode(decoder, chunk, line) if decoder else chunk
             end = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
-            lines, rest = _line_feeds(chunk[:end]), chunk[end:]
+            lines = _line_feeds(rest + memoryview(chunk)[:end]) if end else b""
+            rest = chunk[end:] if end else rest + chunk
             if len(rest) > MAX_LINE_BYTES:
                 raise InputError(
                     f"{self.source} has a line of over {MAX_LINE_BYTES:,} bytes, which is the "
                     "limit. Give each row a line of its own."
                 )
             if lines:
-                line += lines.count(b"\n")
+                line += int(np.count_nonzero(np.frombuffer(lines, np.uint8) == ord("\n")))
                 yield lines
         if rest := rest + (self._decode(decoder, b"", line) if decoder else b""):
             yield _line_feeds(rest + b"\n")
@@ -147,8 +150,8 @@ class Text:
             before = chunk[: getattr(error, "start", 0)].decode(self.encoding or "", "replace")
         line += before.count("\n")
         raise InputError(
-            f"Line {line:,} of {self.source} is not text in the encoding {self.encoding}. Save the "
-            "file as UTF-8, or name its encoding with --encoding (encoding= in Python)."
+            f"Line {line:,} of {self.source} is not text in the encoding {self.encoding}, or has a "
+            "NUL. Save it as UTF-8, or name its encoding with --encoding (encoding= in Python)."
         )
 
 

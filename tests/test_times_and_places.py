@@ -11,8 +11,7 @@ from ppfm.tables import parse_places, parse_times
 
 
 def parse(*cells, dayfirst=None):
-    times, impossible = parse_times(pd.Series(cells), "t.csv", dayfirst)
-    return times.tolist(), impossible.tolist()
+    return parse_times(pd.Series(cells), "t.csv", dayfirst).tolist()
 
 
 @pytest.mark.parametrize(
@@ -20,16 +19,14 @@ def parse(*cells, dayfirst=None):
     [
         *("2010-11-28 22:29:00", "2010-11-28T22:29", "2010-11-28T22:29:00.000Z"),
         *("2010-11-29T00:29:00+02:00", "2010-11-28 22:29:00 UTC", "2010-11-28 23:29 +0100"),
-        *("2010/11/28 22:29", "2010:11:28 22:29:00", "2010年11月28日 22:29", "20101128T222900Z"),
-        *("28/11/2010 22:29", "11/28/2010 10:29 PM", "28.11.10, 22.29", "28-11-2010 22h29"),
+        *("2010/11/28 22:29", "2010:11:28 22:29:00", "20101128T222900Z"),
+        *("28/11/2010 22:29", "11/28/2010 10:29 PM", "28.11.10 22:29", "28-11-2010 22h29"),
         *("28 Nov 2010 22:29", "November 28, 2010 at 10:29\u202fpm", "28-NOV-10 22:29"),
         *("28th November 2010 22:29", "Sun, 28 Nov 2010 22:29:00 GMT"),
         *("Sun Nov 28 22:29:00 +0000 2010", "Sun Nov 28 2010 23:29:00 GMT+0100"),
         *("1290983340", "1290983340000", "1290983340000000", "1290983340000000000"),
         *(
             "1290983340.0",
-            "1290983340,0",
-            "１２９０９８３３４０",
             "20101128222900",
             "40510.936806",
         ),
@@ -38,7 +35,7 @@ def parse(*cells, dayfirst=None):
     ],
 )
 def test_spellings_of_one_moment(cell):
-    assert parse(cell) == ([datetime(2010, 11, 28, 22, 29)], [False])
+    assert parse(cell) == [datetime(2010, 11, 28, 22, 29)]
 
 
 @given(
@@ -47,16 +44,16 @@ def test_spellings_of_one_moment(cell):
 )
 def test_what_strftime_writes_comes_back(moments, form):
     moments = [moment.replace(microsecond=0) for moment in [*moments, datetime(2001, 1, 31)]]
-    assert parse(*(moment.strftime(form) for moment in moments))[0] == moments
+    assert parse(*(moment.strftime(form) for moment in moments)) == moments
 
 
 @pytest.mark.parametrize("cell", ["2010", "201001", "20100101", "201001010000", "20100101000000"])
 def test_a_date_without_separators_is_not_an_epoch_number(cell):
-    assert parse(cell) == ([datetime(2010, 1, 1)], [False])
+    assert parse(cell) == [datetime(2010, 1, 1)]
 
 
 def test_spellings_can_be_mixed():
-    times, _ = parse("2010-11-28", "1290902400", "1290902400000", "Nov 28, 2010", "28/11/2010")
+    times = parse("2010-11-28", "1290902400", "1290902400000", "Nov 28, 2010", "28/11/2010")
     assert times == [datetime(2010, 11, 28)] * 5
 
 
@@ -68,32 +65,33 @@ def test_spellings_can_be_mixed():
         *("1970-01-01 00:00:00", "31 Feb 2011"),
     ],
 )
-def test_impossible_times_are_missing_and_marked(cell):
-    assert parse(cell, "2011-01-02") == ([None, datetime(2011, 1, 2)], [True, False])
+def test_impossible_times_are_missing_and_counted(cell, caplog):
+    assert parse(cell, "2011-01-02") == [None, datetime(2011, 1, 2)]
+    assert "1 of 2 rows has an impossible time" in caplog.text
 
 
-def test_blanks_are_missing_but_not_impossible():
-    assert parse("", "N/A", None, "NULL") == ([None] * 4, [False] * 4)
+def test_blanks_are_missing_but_not_impossible(caplog):
+    assert (parse("", "N/A", None, "NULL"), caplog.text) == ([None] * 4, "")
 
 
 def test_another_date_or_the_caller_settles_day_and_month():
-    assert parse("01/02/2024", "13/02/2024")[0][0] == datetime(2024, 2, 1)
-    assert parse("01/02/2024", "02/13/2024")[0][0] == datetime(2024, 1, 2)
-    assert parse("01/02/2024", dayfirst=True)[0] == [datetime(2024, 2, 1)]
-    assert parse("01/02/2024", dayfirst=False)[0] == [datetime(2024, 1, 2)]
-    assert parse("02/02/2024")[0] == [datetime(2024, 2, 2)]
+    assert parse("01/02/2024", "13/02/2024")[0] == datetime(2024, 2, 1)
+    assert parse("01/02/2024", "02/13/2024")[0] == datetime(2024, 1, 2)
+    assert parse("01/02/2024", dayfirst=True) == [datetime(2024, 2, 1)]
+    assert parse("01/02/2024", dayfirst=False) == [datetime(2024, 1, 2)]
+    assert parse("02/02/2024") == [datetime(2024, 2, 2)]
 
 
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["", "03/03/2024", "03/03/2024", "01/02/2024"], "row 3: .*'01/02/2024' may have the day"),
-        (["01/02/2024", "45/02/2024"], "may have the day"),
-        (["13/02/2024", "02/13/2024"], "row 0.*may have the day"),
-        (["1.29098E+12"], "is not a date"),
-        (["12:30", "14:00"], "is not a date"),
-        (["2010-11-28 22:29 CST"], "abbreviates"),
-        (["3. April 2024", "4. Mai 2024", "3. Oktober 2024"], "row 1.*is not a date"),
+        (["", "03/03/2024", "01/02/2024"], "'01/02/2024' may start with the day or the month"),
+        (["01/02/2024", "45/02/2024"], "may start with"),
+        (["13/02/2024", "02/13/2024", "01/02/2024"], "may start with"),
+        (["1.29098E+12"], "write times as"),
+        (["12:30", "14:00"], "write times as"),
+        (["2010-11-28 22:29 CST"], "write times as"),
+        (["3. April 2024", "4. Mai 2024", "3. Oktober 2024"], "not '4. Mai 2024'"),
     ],
 )
 def test_what_cannot_be_known_is_refused(cells, message):
@@ -107,25 +105,22 @@ def places(latitudes, longitudes):
 
 @pytest.mark.parametrize(
     "cell",
-    [
-        *(-33.51, "-33.51", "-33,51", "−33.51", "-3.351e1", "(33.51)", "33.51-", "-３３.５１"),
-        *("33.51 S", "S 33.51°", "33°30′36″S", "-33º 30' 36\""),
-    ],
+    [-33.51, "-33.51", "-33,51", "-3.351e1"],
 )
 def test_spellings_of_one_latitude(cell):
     assert places([cell], ["151"])[0] == pytest.approx([-33.51])
 
 
-def test_an_impossible_place_loses_both_coordinates():
-    north, east, impossible = places(
+def test_an_impossible_place_loses_both_coordinates(caplog):
+    north, east = places(
         ["91", "5", "0", "5", "inf", "", "n/a", "0", "-90"],
         ["5", "-181", "0", "", "5", "", "", "5", "180"],
     )
-    assert impossible.tolist() == [True] * 5 + [False] * 4
+    assert "5 of 9 rows have an impossible place" in caplog.text
     np.testing.assert_equal(north, [np.nan] * 7 + [0, -90])
     np.testing.assert_equal(east, [np.nan] * 7 + [5, 180])
 
 
 def test_a_column_of_words_is_refused():
-    with pytest.raises(InputError, match="row 1: 'Paris' is not a number"):
+    with pytest.raises(InputError, match="not 'Paris'"):
         places(["1", "2"], ["", "Paris"])

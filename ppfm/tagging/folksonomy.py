@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError
-from ppfm.tables import locate, parse_places, parse_times, report_rows, to_pandas
+from ppfm.tables import locate, parse_places, parse_times, to_pandas
 from ppfm.tagging.arrays import pair_codes
 
 LABELS = ["user", "resource", "tag"]
@@ -135,13 +135,9 @@ def tidy_assignments(
     _require(frame, LABELS + ["time"] * ("time" in frame) + PLACE * has_place, source)
     tidy = _labels(frame, LABELS, source)
     if "time" in frame:
-        tidy["time"], impossible = parse_times(frame["time"], source, dayfirst)
-        report_rows(frame, impossible, source, "an impossible time, treated as missing")
+        tidy["time"] = parse_times(frame["time"], source, dayfirst)
     if has_place:
-        tidy["latitude"], tidy["longitude"], impossible = parse_places(
-            frame["latitude"], frame["longitude"], source
-        )
-        report_rows(frame, impossible, source, "an impossible place, treated as missing")
+        tidy["latitude"], tidy["longitude"] = parse_places(*(frame[each] for each in PLACE), source)
     return tidy
 
 

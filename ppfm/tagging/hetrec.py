@@ -54,13 +54,11 @@ class HetRec:
     def _look_up(self, name: str, heading: str) -> pd.Series:
         file, options = self.files[name], Options(separator="tab", header_rows=1)
         with open_bytes(file) as stream:
-            table = open_table(stream, str(file), options, ("", ""), re.compile(""))
+            table = open_table(stream, str(file), options)
             table.start_at(1)
-            if not (found := table.named([heading])):
+            if not (found := table.named(heading)):
                 raise table.refusal("a column is missing. Use the file as HetRec published it")
-            # As published, titles hold stray quotation marks, and nothing is quoted.
-            is_quoted = table.head.startswith(b'"')
-            pairs = table.strings([0, found[0]], is_quoted).drop_duplicates(0)
+            pairs = table.strings([0, found[0]]).drop_duplicates(0)
         return pairs[found[0]].set_axis(pairs[0])
 
 

@@ -82,7 +82,7 @@ def test_a_friends_file_replaces_the_sets_own(tmp_path):
     ("files", "message"),
     [
         (without("tags.dat"), "lacks tags.dat"),
-        (DELICIOUS | {"tags.dat": "id|value\n1|x\n"}, "line 3: tags.dat has no tag '2'"),
+        (DELICIOUS | {"tags.dat": "id|value\n1|x\n"}, "row 3: tags.dat has no tag '2'"),
         (DELICIOUS | {"tags.dat": "id|text\n1|x\n"}, "a column is missing"),
     ],
 )

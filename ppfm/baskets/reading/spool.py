@@ -2,35 +2,26 @@
 
 import itertools
 import re
+import sys
 import tempfile
 import threading
-import unicodedata
 import weakref
 from array import array
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from numbers import Real
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ppfm.baskets.granules import Source
+from ppfm.baskets.reading.tokenizer import tidy
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError
 
 MAX_BYTES_IN_MEMORY = 2**28
 
-_FIRST_ROOM = 2**19
 _NUMBERS_A_READ = 2**22
-
-
-def tidy(label: str) -> str:
-    """A label without stray spaces, and with its accents composed."""
-    return re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFC", label)).strip()
-
-
-def tidy_all(labels: list[str]) -> list[str]:
-    return list(map(tidy, labels)) if re.search(r"[^!-~]", "".join(labels)) else labels
 
 
 def canonical(label: Hashable) -> Hashable:
@@ -95,56 +86,36 @@ def _natural_order(label: Any) -> tuple[int, Any, str]:
 
 
 class Tape:
-    """An array that grows at its end. Its file, if it needs one, has no name."""
+    """An array that grows at its end. Past `room` bytes it moves to a file without a name."""
 
     def __init__(self, dtype: type, room: int) -> None:
-        self.dtype, self.length = dtype, 0
-        self.file: IO[bytes] | None = None
-        self._held: np.ndarray = np.zeros(0, dtype)
-        self._room = room // self._held.itemsize
+        self.dtype, self.length, self._room = np.dtype(dtype), 0, room
+        self._file = tempfile.SpooledTemporaryFile(room)  # noqa: SIM115
         self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    @property
+    def on_disk(self) -> bool:
+        return self.length * self.dtype.itemsize > self._room
 
     def append(self, part: np.ndarray) -> None:
-        end = self.length + len(part)
-        if end > self._room:
-            self._write(part)
-        else:
-            if end > len(self._held):  # pages that are never written take no memory
-                size = min(_FIRST_ROOM, self._room) if end <= _FIRST_ROOM else self._room
-                held, self._held = self._held, np.empty(size, self.dtype)
-                self._held[: self.length] = held[: self.length]
-            self._held[self.length : end] = part
-        self.length = end
-
-    def _write(self, part: np.ndarray) -> None:
         try:
-            if not self.file:
-                self.file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self.file.close)
-                self.file.write(self._held[: self.length].data)
-                self._held = np.zeros(0, self.dtype)
-            self.file.write(np.ascontiguousarray(part, self.dtype).data)
-            self.file.flush()
+            self._file.write(np.ascontiguousarray(part, self.dtype).data)
+            self._file.flush()
         except OSError as error:
             raise InputError(
                 f"The baskets do not fit in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
                 "to a folder with as much room as the text takes unpacked."
             ) from error
+        self.length += len(part)
 
-    def read(self, start: int, stop: int) -> np.ndarray:
+    def read(self, start: int = 0, stop: int = sys.maxsize) -> np.ndarray:
         """A copy, since the pages of a mapped file would count as memory."""
-        stop = min(stop, self.length)
-        if not self.file:
-            return self._held[start:stop].copy()
-        part: np.ndarray = np.empty(stop - start, self.dtype)
+        part = np.empty(min(stop, self.length) - start, self.dtype)
         with self._lock:
-            self.file.seek(start * part.itemsize)
-            self.file.readinto(part.data)  # type: ignore[attr-defined]
+            self._file.seek(start * part.itemsize)
+            self._file.readinto(part.data)
         return part
-
-    def whole(self) -> np.ndarray:
-        self._held.resize(self.length, refcheck=False)  # no view of it has been given out
-        return self._held
 
 
 class Spool:
@@ -156,7 +127,7 @@ class Spool:
         self.starts.append(np.zeros(1, np.int64))
 
     def add(self, starts: np.ndarray, raw: np.ndarray) -> None:
-        if self.raw.dtype is np.uint16 and raw.max(initial=0) >= 2**16:
+        if self.raw.dtype == np.uint16 and raw.max(initial=0) >= 2**16:
             wider = Tape(np.int32, MAX_BYTES_IN_MEMORY)
             for part in self._parts():
                 wider.append(part)
@@ -175,9 +146,9 @@ class Spool:
 
     def source(self, recode: np.ndarray, width: int) -> Source:
         """The baskets of the codes `recode[raw]`. It uses the spool up."""
-        if self.raw.file or self.starts.file:
+        if self.raw.on_disk or self.starts.on_disk:
             return Spilled(self, recode, width)
-        return Rows.recoded(self.starts.whole(), self.raw.whole(), recode, width)
+        return Rows.recoded(self.starts.read(), self.raw.read(), recode, width)
 
 
 class Spilled(Source):

@@ -1,5 +1,7 @@
 """Text split into rows of cells, a chunk at a time, each cell held as the number of its label."""
 
+import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -7,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppfm.baskets.granules import starts_of
-from ppfm.baskets.reading.spool import tidy_all
 from ppfm.errors import InputError
 from ppfm.kernels import kernel
 from ppfm.tables import SPACE
@@ -17,6 +18,15 @@ MAX_QUOTED_BYTES = 2**22
 
 _LF, _QUOTE, _GAP = 10, 34, 32
 _FIRST_SLOTS = 2**13
+
+
+def tidy(label: str) -> str:
+    """A label without stray spaces, and with its accents composed."""
+    return re.sub(r"[^\S\n]+", " ", unicodedata.normalize("NFC", label)).strip()
+
+
+def tidy_all(labels: list[str]) -> list[str]:
+    return list(map(tidy, labels)) if re.search(r"[^!-~]", "".join(labels)) else labels
 
 
 class Cells(NamedTuple):
@@ -38,6 +48,12 @@ class Cells(NamedTuple):
         numbers[has_it] = self.raw[self.starts[:-1][has_it] + at]
         return numbers
 
+    def take_column(self, at: int) -> np.ndarray:
+        """A column, whose cells become blank."""
+        numbers = self.column(at)
+        self.raw[self.starts[:-1][numbers != BLANK] + at] = BLANK
+        return numbers
+
     def only(self, kept: np.ndarray) -> "Cells":
         """The same rows with just the cells that the mask `kept` marks."""
         places = np.flatnonzero(kept)
@@ -45,28 +61,21 @@ class Cells(NamedTuple):
 
     def filled(self) -> np.ndarray:
         """Whether each row has anything in it."""
-        return np.diff(self.only(self.raw != BLANK).starts) > 0
+        blanks = np.diff(np.searchsorted(np.flatnonzero(self.raw == BLANK), self.starts))
+        return blanks < np.diff(self.starts)
 
 
 class Tokenizer:
     """Splits the chunks of one text. `labels` grows as it goes; two numbers may share a label.
 
     `wanted` has a flag for each column, and its last flag holds for all further ones. Cells that
-    read `missing` are blank, and so are quoted ones unless `quotes_protect`.
+    read `missing` are blank, unless quoted: R writes a gap as NA, and the label as "NA".
     """
 
-    def __init__(
-        self,
-        source: str,
-        separator: str,
-        wanted: Iterable[bool] = (True,),
-        missing: str = "",
-        quotes_protect: bool = False,
-    ) -> None:
+    def __init__(self, source: str, separator: str, wanted: Iterable[bool], missing: str) -> None:
         self.labels: list[str] = []
         self._source, self._is_words = source, separator == SPACE
-        self._missing, self._quotes_protect = missing, quotes_protect
-        self._wanted = np.array(wanted, bool)
+        self._missing, self._wanted = missing, np.array(wanted, bool)
         self._is_end = np.zeros(256, np.uint8)
         self._is_end[list(b"\n" + (b" \t" if self._is_words else separator.encode()))] = 1
         self._blanks: list[int] = []
@@ -148,8 +157,7 @@ class Tokenizer:
         labels = tidy_all(list(map(_unquoted, written)) if '"' in text else written)
         if "" in labels or self._missing in labels:
             for at, label in enumerate(labels):
-                is_protected = self._quotes_protect and '"' in written[at]
-                if not label or (label == self._missing and not is_protected):
+                if not label or (label == self._missing and '"NA"' not in written[at]):
                     self._blanks.append(len(self.labels) + at)
                     labels[at] = ""
         self.labels += labels

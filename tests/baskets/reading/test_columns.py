@@ -73,8 +73,8 @@ def test_one_line_says_what_was_read(read, caplog):
     caplog.set_level("INFO", "ppfm")
     read(FORMS["long"])
     assert caplog.messages == [
-        "Read x.csv (ASCII text, long layout under a header, basket column 'Order', item column "
-        "'Item', customer column 'Customer ID'): 4 baskets of 2 items, most often 'tea', 'jam'."
+        "Read x.csv (ASCII text, long layout, item column 'Item', basket column 'Order', customer "
+        "column 'Customer ID'): 4 baskets of 2 items, most often ['tea', 'jam']."
     ]
 
 

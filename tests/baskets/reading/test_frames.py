@@ -93,8 +93,8 @@ def test_lists_of_flags_are_never_items():
 @pytest.mark.parametrize(
     ("data", "options", "message"),
     [
-        (LONG.set_axis(["a", "b"], axis=1).assign(c="x"), {}, "basket='a', item='b'"),
-        (pd.DataFrame({"a": [1, 2, 1], "b": [5, 6, 6]}), {}, "items or quantities"),
+        (LONG.set_axis(["a", "b"], axis=1).assign(c="x"), {}, "basket=\\['a'\\], item='b'"),
+        (pd.DataFrame({"a": [1, 2, 1], "b": [5, 6, 6]}), {}, "not evident"),
         (padded([[pd.Timestamp("2020-05-01"), *row] for row in ROWS]), {}, "dates"),
         (pd.DataFrame({"a": ROWS, "b": ROWS}), {}, "item="),
         (pd.DataFrame({"a": [["x"], "y"]}), {}, "Basket 2 is not a list"),
@@ -104,7 +104,7 @@ def test_lists_of_flags_are_never_items():
         (
             ONE_HOT.astype(object).replace(0, "?!"),
             {"layout": "matrix"},
-            "'jam' of the matrix has '\\?!'",
+            "'jam' has '\\?!'",
         ),
         (pd.DataFrame(), {}, "no baskets"),
     ],
@@ -131,7 +131,7 @@ def test_the_columns_of_lists_count_from_one():
 
 
 def test_a_number_that_could_mean_two_columns_is_refused():
-    with pytest.raises(ppfm.InputError, match=r"string '1'.*write '2'"):
+    with pytest.raises(ppfm.InputError, match="as a string"):
         ppfm.Baskets(padded(DATED), ignore=1)
     assert list(ppfm.Baskets(padded(DATED), ignore="1")) == [("jam", "tea"), ("tea",)]
     named = padded(DATED, columns=[2020, "Item 1", "Item 2"])

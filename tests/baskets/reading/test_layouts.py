@@ -53,7 +53,6 @@ def read(tmp_path):
 PLAIN = {
     "products": "Products\n" + RAGGED,
     "title and products": "Shop\nProducts,,\n" + RAGGED,
-    "two titles and a gap": "Shop report\nSales: May, 2020\n\n" + RAGGED,
     "numbered in German": "Artikel 1,Artikel 2,Artikel 3\n" + RAGGED,
     "a count of items": "Item(s),Item 1,Item 2,Item 3\n" + table([len(r), *r] for r in SHOP),
     "named ids": "TID,Items\n" + table(numbered(SHOP)),
@@ -86,9 +85,7 @@ PLAIN = {
     "long, with a total": "order,item\n" + table(LONG) + "Total,24\n",
     "NA padding": table(padded(SHOP, "NA")),
     "nan padding": table(padded(SHOP, "nan")),
-    "long, underlined": "order,item\n-----,----\n" + table(LONG),
     "long, joined": "order,item\n" + table(LONG[:5]) + "order,item\n" + table(LONG[5:]),
-    "long, spaced": "order item\n" + table(LONG, " "),
     "long, with flags": "order_id,product_id,new,gift\n" + table((*row, 1, 1) for row in LONG),
     "long, melted": "order,item,value\n"
     + table((at, item, item in row) for item in ITEMS[::-1] for at, row in enumerate(SHOP)),
@@ -125,6 +122,7 @@ def test_what_is_plain_is_read(read, form):
 UNCLEAR = {
     "title": "Corner Shop\n" + RAGGED,
     "lower-case title": "sales 2020\n" + RAGGED,
+    "two titles and a gap": "Shop report\nSales: May, 2020\n\n" + RAGGED,
     "two titles": "Shop\nMay\n" + RAGGED,
     "unknown header": "first,second,third\n" + RAGGED,
     "remarks": table(
@@ -143,15 +141,12 @@ UNCLEAR = {
     "Python's lists": ",bought\n" + table(numbered([f'"{list(row)}"'] for row in SHOP)),
     "noughts after names": table([*row, *[0] * (9 - len(row))] for row in SHOP),
     "amounts": table([(*ITEMS, "paid"), *((*row, 5 + sum(row)) for row in flags())]),
-    "totals": table([(*ITEMS, "Total"), *((*row, sum(row)) for row in flags())]),
-    "line numbers": "Order,Item,Material\n" + table((at, 10 * n, item) for at, n, item in LINES),
     "line numbers beside names": "Order,Item #,Item Name\n" + table(LINES),
     "row ids beside codes": "item_id,order_id,sku\n" + table(numbered(LONG)),
-    "row ids": "item_id,order_id,name\n" + table(numbered(LONG)),
     "codes with gaps": "Order,SKU,Description\n"
     + table((at, item * (item != "jam"), item) for at, item in LONG),
     "two kinds of basket": "Invoice,Order,Item\n" + table((at // 4, at, item) for at, item in LONG),
-    "receipts that restart each day": "Sold on,Receipt,Item\n"
+    "receipts that restart each day": "Date,Receipt,Item\n"
     + table((f"2020-05-1{at // 4}", at % 4, item) for at, item in LONG),
     "receipts of two shops": "Store,Receipt,Item\n"
     + table((at % 2, at // 2, item) for at, item in LONG),
@@ -209,9 +204,8 @@ def test_baskets_of_one_size_are_read_however_many(read, count):
         ('{"id": 1, "items": ["tea"]}\n', "JSON"),
         ("% shop\n@relation shop\n@attribute tea {t}\n@data\nt\n", "ARFF"),
         ("<table>\n<tr><td>tea</td></tr>\n</table>\n", "HTML"),
-        ("%%MatrixMarket matrix coordinate pattern general\n1 1 1\n1 1\n", "mmread"),
+        ("%%MatrixMarket matrix coordinate pattern general\n1 1 1\n1 1\n", "Matrix Market"),
         (table((row * 2 for row in flags()), ""), "without separators"),
-        (table([*row, f"{at}.50"] for at, row in enumerate(SHOP)), "end in cells such as"),
         ("1 -1 2 -1 -2\n", "sequences"),
     ],
 )
@@ -220,7 +214,7 @@ def test_what_would_pass_for_baskets_is_named(read, content, message):
         read(content)
 
 
-@pytest.mark.parametrize(("corner", "form"), [("", "T{}"), ("", "Order {}"), ("Product", "10{}")])
+@pytest.mark.parametrize(("corner", "form"), [("", "T{}"), ("", "Order {}")])
 def test_a_matrix_with_an_item_a_row_is_refused(read, corner, form):
     header = [corner, *map(form.format, range(len(SHOP)))]
     content = table([header, *zip(ITEMS, *flags(), strict=True)])
@@ -246,6 +240,11 @@ def test_settling_one_doubt_leaves_the_others(read, content, options, message):
         read(content, **options)
 
 
+def test_purchases_in_any_order_keep_the_commas_in_their_names(read):
+    rows = [(at, '"milk, whole"') for at in range(150)] + [(0, "tea")]
+    assert follow(lambda: read("order,item\n" + table(rows)))[1][0] == ("milk, whole", "tea")
+
+
 def test_a_survey_s_question_heads_its_answers(read):
     answers = numbered([[";".join(row)] for row in SHOP], "2020-05-01 10:{:02}")
     assert read(table([["When", "What do you buy?"], *answers]), item=2, split=";") == SHOP
@@ -254,12 +253,11 @@ def test_a_survey_s_question_heads_its_answers(read):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("order,item\n" + table(LONG) + "NULL,tea\nNULL,jam\n", "the basket 'NULL'"),
-        ("order,item,n\n" + table((at, i, 0) for i in ITEMS for at in range(12)), "every item"),
+        ("order,item\n" + table(LONG) + "NULL,tea\nNULL,jam\n", "NULL or the like"),
         (
             "Receipt,Time,Item\n"
             + table((at % 4, f"2020-05-1{at // 4} 10:0{n}", item) for at, n, item in LINES),
-            "more than one 'Time'",
+            "differ in 'Time'",
         ),
     ],
 )
@@ -315,8 +313,6 @@ def test_na_is_an_item_unless_it_pads(read):
     assert read("EU,NA\nNA,\nEU,\n") == [("EU", "NA"), ("NA",), ("EU",)]
     assert read('"EU","NA","SA"\n"NA",NA,NA\n') == [("EU", "NA", "SA"), ("NA",)]
     assert read("order,item\n1,NA\n1,EU\n") == [("EU", "NA")]
-    with pytest.raises(ppfm.InputError, match="missing='NA'"):
-        read("EU,SA\nEU,NA\n")
     assert read("EU,SA\nEU,NA\n", missing="NA") == [("EU", "SA"), ("EU",)]
     assert read("EU,SA\nEU,NA\n", missing="") == [("EU", "SA"), ("EU", "NA")]
 

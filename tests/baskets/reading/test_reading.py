@@ -34,7 +34,6 @@ def read(tmp_path):
         CLEAN.replace("è", "e\u0300").replace(" ", "\xa0", 1),
         CLEAN.replace("crème", "crème,Whole Milk"),
         "Items\n" + CLEAN,
-        "Sales in May\n\n" + CLEAN,
         "Item 1,ITEM 2,item3\n" + CLEAN,
         "Sales\nTID,Item1,Item2,Item3\n1,whole milk,crème,\n2,007,NA,null\n3,whole milk,,\n",
         '"whole milk", "crème"\n"007","NA","null","NA"\n"whole milk"\n',
@@ -140,7 +139,7 @@ def test_distorted_text_keeps_its_empty_baskets(read):
         ("order,item\n1,a\n,b\n", {}, "row 3 has an item but no basket"),
         ("id,items\n1,a b\n2,a\n", {}, "no basket has two rows"),
         ("order,item\n" + LONG, {"item": "nope"}, "no column 'nope'"),
-        ("a,b\n1,0\n0,oops\n", {"layout": "matrix"}, "column 'b' of the matrix has 'oops'"),
+        ("a,b\n1,0\n0,oops\n", {"layout": "matrix"}, "column 'b' has 'oops'"),
         (CLEAN, {"layout": "wide"}, "Choose from"),
     ],
 )

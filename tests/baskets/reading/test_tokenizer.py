@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ppfm import InputError
 from ppfm.baskets.reading import tokenizer
-from ppfm.baskets.reading.spool import tidy
+from ppfm.baskets.reading.tokenizer import tidy
 
 KERNELS = ("_plain_ends", "_quoted_ends", "_number_cells")
 PIECES = [*'ab1é ,;\t"\n', '""', "\n", "abcdefg", "abcdefgh", "ppppppppqqqqqqqq", "牛奶"]
@@ -41,7 +41,7 @@ def plain(text, mark, wanted):
 def fast(text, mark, wanted=(True,), lines_a_chunk=10**6):
     lines = io.BytesIO(text.encode()).readlines()
     chunks = [b"".join(lines[at:][:lines_a_chunk]) for at in range(0, len(lines), lines_a_chunk)]
-    splitter = tokenizer.Tokenizer("x", mark, wanted)
+    splitter = tokenizer.Tokenizer("x", mark, wanted, "")
     try:
         parts = list(splitter.split(chunks))
     except InputError as error:
@@ -85,5 +85,5 @@ def test_an_open_quote_is_refused_without_reading_on(monkeypatch):
     monkeypatch.setattr(tokenizer, "MAX_QUOTED_BYTES", 100)
     chunks = iter([b'a\n"b\n', *[b"c\n"] * 1000])
     with pytest.raises(InputError, match="Line 2"):
-        list(tokenizer.Tokenizer("x", ",").split(chunks))
+        list(tokenizer.Tokenizer("x", ",", [True], "").split(chunks))
     assert len(list(chunks)) > 900
