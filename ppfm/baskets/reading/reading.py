@@ -303,10 +303,11 @@ class _Reader:
         if self.options.distortion or text in (text.lower(), text.upper()):
             return labels  # merging two noisy items would change their noise
         uses = self._uses(labels)
-        usual = {canonical(each): each for each in sorted(uses, key=lambda it: (uses[it], it))}
-        for label in [label for label in uses if usual[canonical(label)] != label][:1]:
-            table.warn(f"spellings such as {label!r} were read as {usual[canonical(label)]!r}.")
-        return [usual[canonical(label)] for label in labels]
+        keys = {label: canonical(label) for label in sorted(uses, key=lambda it: (uses[it], it))}
+        usual = {key: label for label, key in keys.items()}  # the last, and so the commonest
+        for label in [label for label, key in keys.items() if usual[key] != label][:1]:
+            table.warn(f"spellings such as {label!r} were read as {usual[keys[label]]!r}.")
+        return [usual[keys[label]] for label in labels]
 
     def _check(self, labels: list[str]) -> None:
         """Refuse what only the whole file can show."""

@@ -1,8 +1,8 @@
 """Rows of numbered labels, kept in memory or in a temporary file, and the labels' catalogue."""
 
+import io
 import itertools
 import re
-import sys
 import tempfile
 import threading
 import weakref
@@ -89,19 +89,18 @@ class Tape:
     """An array that grows at its end. Past `room` bytes it moves to a file without a name."""
 
     def __init__(self, dtype: type, room: int) -> None:
-        self.dtype, self.length, self._room = np.dtype(dtype), 0, room
-        self._file = tempfile.SpooledTemporaryFile(room)  # noqa: SIM115
-        self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    @property
-    def on_disk(self) -> bool:
-        return self.length * self.dtype.itemsize > self._room
+        self.dtype, self.length, self.on_disk = np.dtype(dtype), 0, False
+        self.file: Any = io.BytesIO()
+        self._room, self._lock = room // self.dtype.itemsize, threading.Lock()
 
     def append(self, part: np.ndarray) -> None:
         try:
-            self._file.write(np.ascontiguousarray(part, self.dtype).data)
-            self._file.flush()
+            if not self.on_disk and self.length + len(part) > self._room:
+                held, self.file, self.on_disk = self.file, tempfile.TemporaryFile(), True  # noqa: SIM115
+                weakref.finalize(self, self.file.close)
+                self.file.write(held.getbuffer())
+            self.file.write(np.ascontiguousarray(part, self.dtype).data)
+            self.file.flush()
         except OSError as error:
             raise InputError(
                 f"The baskets do not fit in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
@@ -109,12 +108,12 @@ class Tape:
             ) from error
         self.length += len(part)
 
-    def read(self, start: int = 0, stop: int = sys.maxsize) -> np.ndarray:
+    def read(self, start: int, stop: int) -> np.ndarray:
         """A copy, since the pages of a mapped file would count as memory."""
         part = np.empty(min(stop, self.length) - start, self.dtype)
         with self._lock:
-            self._file.seek(start * part.itemsize)
-            self._file.readinto(part.data)
+            self.file.seek(start * part.itemsize)
+            self.file.readinto(part.data)
         return part
 
 
@@ -148,7 +147,10 @@ class Spool:
         """The baskets of the codes `recode[raw]`. It uses the spool up."""
         if self.raw.on_disk or self.starts.on_disk:
             return Spilled(self, recode, width)
-        return Rows.recoded(self.starts.read(), self.raw.read(), recode, width)
+        starts, raw = (
+            np.frombuffer(each.file.getbuffer(), each.dtype) for each in (self.starts, self.raw)
+        )
+        return Rows.recoded(starts, raw, recode, width)
 
 
 class Spilled(Source):
