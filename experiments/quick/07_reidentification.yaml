@@ -1,5 +1,5 @@
 seed: 0
-users: 400
+users: 300
 targets: 40
 draws: 3
 most_steps: 5

@@ -161,7 +161,7 @@ class Communities:
         self._released = slice(first, first + len(released.users))
         self.informative = bool(self._graph[:first, first:].nnz and self._graph[first:, first:].nnz)
 
-    def members(self, k: int, radius: int = 2, rows: slice = slice(None)) -> np.ndarray:
+    def members(self, k: int, radius: int = 3, rows: slice = slice(None)) -> np.ndarray:
         """Whether each released user is in each known user's community.
 
         That is the k-core of the people within `radius` friendships of them or, if they are not in

@@ -80,20 +80,17 @@ def test_the_baseline_finds_flickrs_most_active_users(real_data):
 
 
 def test_tuning_gains_on_plain_bm25_in_flickrs_temporal_split(real_data):
-    """Ten draws of 100 targets gave 88.0% against 83.1%. Here 600 targets meet both attacks."""
+    """The reference is 88% against 83%. Ten draws have a standard error of about one point."""
     tags = ppfm.read_tags(real_data / "tagging/flickr.csv.gz")
-    training, test = draw(tags, "temporal", targets=600, seed=0)
-    plain, tuned = (
-        top_k_hits(attack.scores(test.known, test.released).to_numpy(), test.answers, 1).mean()
-        for attack in (SSIB(), SSIB().fit(training))
-    )
-    assert tuned >= max(0.86, plain + 0.02)
+    plain, tuned = (hit_rates(tags, "temporal", 10, tune).mean() for tune in (False, True))
+    assert tuned >= 0.86
+    assert tuned >= plain + 0.03
 
 
-def hit_rates(tags, how, draws):
+def hit_rates(tags, how, draws, tune=True):
     rates = []
     for seed in range(draws):
         training, test = draw(tags, how, seed=seed)
-        scores = SSIB().fit(training).scores(test.known, test.released).to_numpy()
-        rates.append(top_k_hits(scores, test.answers, 1).mean())
+        scores = (SSIB().fit(training) if tune else SSIB()).scores(test.known, test.released)
+        rates.append(top_k_hits(scores.to_numpy(), test.answers, 1).mean())
     return np.array(rates)
