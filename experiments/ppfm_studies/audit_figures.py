@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ppfm.style import COLOURS
-from ppfm.tagging.audit import SEVERAL, Audit, percent, with_interval
+from ppfm.tagging.audit import Audit, percent, with_interval
 from ppfm.tagging.exposure import MEASURES
 
 
@@ -41,14 +41,13 @@ def inference_table(inference: pd.DataFrame) -> pd.DataFrame:
 
 def plot_curves(audit: Audit) -> Figure:
     """Hit rate and account exposure against the number of posts known."""
-    rates = audit.worst("knows", "posts_known")
+    rates = audit.worst("posts_known")
     figure, panels = plt.subplots(1, 2, figsize=(5.8, 3.7), sharey=True)
     for axes, measure in zip(panels, ("hit", "account"), strict=True):
         curves = rates.xs(measure, level="measure").reset_index()
-        for (version, knows), curve in curves.groupby(["version", "knows"], observed=True):
+        for version, curve in curves.groupby("version", observed=True):
             colour, counts = COLOURS[audit.versions.index(str(version))], curve["posts_known"]
-            style = "s--" if knows == SEVERAL else "o-"
-            axes.plot(counts, curve["value"], style, color=colour, label=f"{version}: {knows}")
+            axes.plot(counts, curve["value"], "o-", color=colour, label=version)
             axes.fill_between(counts, curve["low"], curve["high"], color=colour, alpha=0.12, lw=0)
         chance = curves.groupby("posts_known")["chance"].max()
         axes.plot(chance.index, chance, ":", color="black", label="chance")
@@ -56,5 +55,5 @@ def plot_curves(audit: Audit) -> Figure:
         axes.set_xticks(chance.index, map(str, chance.index))
         axes.minorticks_off()
         axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3)
     return figure

@@ -15,7 +15,7 @@ from tqdm import tqdm
 from ppfm.errors import InputError, Seed, one_of, random_source, whole_number
 from ppfm.files import StrPath, atomic, check_output
 from ppfm.tagging import exposure, linking
-from ppfm.tagging.arrays import count_matrix, indicator_matrix, ranks_within, rate_interval
+from ppfm.tagging.arrays import count_matrix, ranks_within, rate_interval
 from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.exposure import CHANCE, MEASURES
@@ -30,12 +30,7 @@ from ppfm.tagging.writing import as_text
 LIMIT = 0.2  # an exposure above this counts as re-identification
 TARGETS, BRIEF_TARGETS, UTILITY_USERS, FEW_USERS = 1000, 300, 300, 100
 UNPROTECTED, PROTECTED = "unprotected", "protected"
-OTHER, LATER, PUBLISHED, SEVERAL = (
-    "other posts",
-    "later posts",
-    "one published post",
-    "published posts",
-)
+OTHER, LATER, PUBLISHED = "other posts", "later posts", "one published post"
 EVERYBODY, ACTIVE, WORST_TENTH = "everybody", "10 or more posts", "worst tenth"
 ACTIVITY = {"1 post": 1, "2–9 posts": 2, "10–49 posts": 10, "50 or more posts": 50}
 GROUPS = [EVERYBODY, *ACTIVITY, ACTIVE, WORST_TENTH]
@@ -166,10 +161,8 @@ class Audit:
             "of the account that an attacker picks, and post exposure their share of the five "
             "posts picked. Here is the worst of all attacks, with 95% intervals."
         )
-        texts = [textwrap.fill(text, 100) for text in (*self.summary(), terms)]
-        return "\n\n".join(
-            [*texts, table.to_string(), *(textwrap.fill(n, 100) for n in self.notes)]
-        )
+        texts = [textwrap.fill(text, 100) for text in (*self.summary(), *self.notes, terms)]
+        return "\n\n".join([*texts, table.to_string()])
 
     def plot(self) -> Figure:
         """The worst result for each measure, as bars with 95% intervals."""
@@ -246,7 +239,11 @@ def audit(
     random = random_source(seed)
     default = BRIEF_TARGETS if brief else TARGETS
     most = whole_number(default if targets is None else targets, "targets")
-    release = _release(tags, protection, settings, random)
+    if protection is not None and not isinstance(protection, Release):
+        protection = protect(tags, protection, random, **settings)
+    elif settings:
+        raise InputError(f"{', '.join(settings)} can only be set for a method, such as 'pool'.")
+    release = protection
     versions: dict[str, Release | None] = {} if brief and release else {UNPROTECTED: None}
     versions |= {PROTECTED: release} if release else {}
     notes: list[str] = []
@@ -266,7 +263,7 @@ def audit(
         running = _outcomes(published, drawn, cases, attacks, random, notes)
         outcomes = list(tqdm(running, "Auditing", leave=False, disable=None, unit=" attacks"))
         if cases and not brief:
-            outcomes += _curves(published, cases[0][1], attacks, random, notes)
+            outcomes += _curves(published, cases[0][1], attacks, notes)
             inference[version] = exposure.inference(published, cases[0][1], random)
         results[version] = _rates(outcomes, tags.codes.posts_per_user)
         users[version] = _users(published, outcomes, drawn)
@@ -276,9 +273,8 @@ def audit(
             f"With under {FEW_USERS} users the figures are rough, and the attacks have "
             "little to learn from. Go by the upper end of each interval."
         )
-    table = (
-        pd.concat(results, names=["version", None]).reset_index("version").reset_index(drop=True)
-    )
+    table = pd.concat(results, names=["version"]).reset_index("version").reset_index(drop=True)
+    table["low"], table["high"] = rate_interval(table["value"], table["users"].to_numpy())
     for name, order in (("version", versions), ("measure", MEASURES), ("group", GROUPS)):
         table[name] = pd.Categorical(table[name], list(order))
     inference = {version: row for version, row in inference.items() if row}
@@ -291,23 +287,6 @@ def audit(
         release.title if release else None,
         tuple(dict.fromkeys(notes)),
     )
-
-
-def _release(
-    tags: Folksonomy, protection: object, settings: dict[str, Any], random: np.random.Generator
-) -> Release | None:
-    if isinstance(protection, str | Protection):
-        return protect(tags, protection, random, **settings)
-    if protection is not None and not isinstance(protection, Release):
-        raise InputError(
-            f"protection must be a method's name, such as 'pool', or a release from ppfm.protect, "
-            f"not a {type(protection).__name__}."
-        )
-    if settings:
-        raise InputError(
-            f"{', '.join(settings)} can only be set for a method, as in protection='pool', k=20."
-        )
-    return protection
 
 
 def _utility(
@@ -343,8 +322,8 @@ def _outcomes(
     random: np.random.Generator,
     notes: list[str],
 ) -> Iterator[Outcome]:
-    handed, kinds = exposure.handed(published), [k for k in published.clues if k in COLUMNS]
-    yield Attacker("the account", "none needed"), handed
+    kinds = [kind for kind in published.clues if kind in COLUMNS]
+    yield Attacker("the account", "none needed"), exposure.handed(published)
     for clue in ["", *kinds]:  # looking a post up is cheap enough for everybody
         found = exposure.looked_up(published, published.classes([clue] if clue else kinds), random)
         yield Attacker(PUBLISHED, f"exact match{clue and ' of '}{clue}", clue=clue), found
@@ -355,7 +334,6 @@ def _outcomes(
         for name, found in exposure.post_exposures(search).items():
             yield Attacker(knows, name), found
         if knows != PUBLISHED:
-            yield Attacker(knows, "none needed"), handed.loc[search.targets]
             for name, clue, found in exposure.similar_accounts(search):
                 yield Attacker(knows, name, clue=clue), found
             yield from _linked(search, knows, attacks, notes)
@@ -370,46 +348,25 @@ def _linked(search: Search, knows: str, attacks: Attacks, notes: list[str]) -> I
 
 
 def _curves(
-    published: Published,
-    knowledge: Knowledge,
-    attacks: Attacks,
-    random: np.random.Generator,
-    notes: list[str],
+    published: Published, knowledge: Knowledge, attacks: Attacks, notes: list[str]
 ) -> Iterator[Outcome]:
     """The same users at every point, or the curve would mix knowledge with activity."""
     authors = published.source.codes.post_user[knowledge.posts]
     known = np.bincount(authors, minlength=len(published.home))
     enough = min(COHORT, np.count_nonzero(known) / 4)
     counts = POSTS_KNOWN[(known >= POSTS_KNOWN[:, None]).sum(axis=1) >= enough]
-    cohort = np.intersect1d(
-        np.flatnonzero(known >= counts[-1]), Search(knowledge, published).targets
-    )
-    if not len(cohort):
+    in_cohort = known[authors] >= counts[-1]
+    turn, at = np.nonzero((ranks_within(authors) < counts[:, None]) & in_cohort)
+    queries = turn * len(known) + authors[at]
+    search = Search(Knowledge(knowledge.posts[at], knowledge.hidden, queries=queries), published)
+    if not len(search.targets):
         return
-    turn, chosen = np.nonzero((ranks_within(authors) < counts[:, None]) & np.isin(authors, cohort))
-    queries = turn * len(known) + authors[chosen]
-    search = Search(
-        Knowledge(knowledge.posts[chosen], knowledge.hidden, queries=queries), published
-    )
     # STBUI compares every query with every account, which would take most of the time.
     quick = {key: attack for key, attack in attacks.items() if key[0] != NAMES["stbui"]}
     similar = Attacker(OTHER, "similar posts"), next(exposure.similar_accounts(search))[2]
     for attacker, found in [similar, *_linked(search, OTHER, quick, notes)]:
         for place, count in enumerate(counts):
             yield attacker._replace(posts_known=count), found[search.queries // len(known) == place]
-
-    # An account scores 1 for each published post that it matches, and under 1 for their shares.
-    classes, sizes = published.classes(list(published.clues)), published.account_sizes
-    holds = count_matrix(classes, published.account, (classes.max() + 1, len(sizes)))
-    scores = (holds.sign() + holds * (0.5 / sizes)).tocsr()
-    rank = ranks_within(published.author, random.random(len(classes)))
-    for count in counts:
-        at = published.author[rank < count], classes[rank < count]
-        matches = indicator_matrix(*at, (len(known), holds.shape[0]))[cohort] @ scores
-        found = exposure.account_exposure(
-            published, cohort, lambda rows, m=matches: m[rows].toarray(), np.arange(len(sizes))
-        )
-        yield Attacker(SEVERAL, "exact match", posts_known=count), found
 
 
 def _rates(outcomes: list[Outcome], posts_per_user: np.ndarray) -> pd.DataFrame:
@@ -427,11 +384,7 @@ def _rates(outcomes: list[Outcome], posts_per_user: np.ndarray) -> pd.DataFrame:
                 if count := len(pairs[users]):
                     rows.append((*attacker, measure, group, *pairs[users].mean(axis=0), count))
     columns = [*Attacker._fields, "measure", "group", "value", "chance", "users"]
-    table = pd.DataFrame(rows, columns=columns)
-    table["low"], table["high"] = rate_interval(
-        table["value"].to_numpy(), table["users"].to_numpy()
-    )
-    return table
+    return pd.DataFrame(rows, columns=columns)
 
 
 def _users(published: Published, outcomes: list[Outcome], drawn: np.ndarray) -> pd.DataFrame:

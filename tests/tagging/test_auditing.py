@@ -222,7 +222,7 @@ def test_text_on_a_page_stays_text(audit):
     ("arguments", "message"),
     [
         ({"protection": "pooled"}, "Choose from"),
-        ({"protection": 3}, "method's name"),
+        ({"protection": 3}, "Choose from"),
         ({"k": 5}, "only be set for a method"),
         ({"targets": 0}, "targets must be"),
     ],

@@ -46,10 +46,9 @@ class Pooling(Protection):
         one_of(self.places, "places", ["none", "centre"])
 
     def draft(self, tags: Folksonomy, random: np.random.Generator) -> Draft:
-        source, k = tags.to_pandas(), int(self.k)
         # Shuffled, so that no tie is broken by a row's place in the log.
-        frame = source.drop_duplicates(LABELS).sample(frac=1, random_state=random)
-        codes = Folksonomy(frame[LABELS]).codes
+        frame = tags.to_pandas().drop_duplicates(LABELS).sample(frac=1, random_state=random)
+        codes, k = Folksonomy(frame[LABELS]).codes, int(self.k)
         with tqdm(desc="Pooling", total=3, leave=False, disable=None, delay=1) as steps:
             of_user, of_resource = tag_ranks(codes)
             details = self._details(frame.iloc[codes.post_row])
@@ -73,16 +72,11 @@ class Pooling(Protection):
             dealt = deal(shown, resources, interests, random)
             names, tokens = _names(codes.resources, resources, dealt, k, random)
         group, place = np.nonzero(interests >= 0)
-        withheld = [
-            f"{name.capitalize()} are withheld."
-            for name, column in (("times", "time"), ("places", "latitude"))
-            if column in source and column not in shown_details
-        ]
         return Draft(
             frame[LABELS].iloc[rows].assign(**shown_details),
             groups=groups[user],
             resources=names.iloc[post],
-            notes=(f"{tokens:,} of {len(posts):,} posts have a token for a resource.", *withheld),
+            notes=(f"{tokens:,} of {len(posts):,} posts have a token for a resource.",),
             dealt=dealt[post],
             interests=pd.Series(codes.tags[interests[group, place]], group),
         )

@@ -99,9 +99,8 @@ def common_sets(
 
     Each of `details`, such as the month, has a row a post and counts as one more item of its set.
     """
-    people = np.bincount(
-        indicator_matrix(codes.user, codes.tag, (len(codes.users), len(codes.tags))).indices
-    )
+    habits = indicator_matrix(codes.user, codes.tag, (len(codes.users), len(codes.tags)))
+    people = np.bincount(habits.indices)
     common = np.flatnonzero(people[codes.tag] >= k)
     if not len(common):
         raise InputError(
