@@ -143,9 +143,9 @@ class Audit:
         if share["posts"] >= 0.5 and share["assignments"] >= 0.1:
             return [self.verdict(), cost]
         warning = (
-            f"Little of the data survives: {percent(share['posts'])} of the posts and "
-            f"{percent(share['assignments'])} of the tags in them, so try a weaker setting or a "
-            "log with more users."
+            f"Little of the data survives: only {percent(share['posts'])} of the posts and "
+            f"{percent(share['assignments'])} of the tags in them are left, so the release may be "
+            "of little use."
         )
         return [warning, self.verdict(), cost]
 
