@@ -1,3 +1,3 @@
 seed: 0
 generated: T10I4D30KN300
-draws: 10
+draws: 8

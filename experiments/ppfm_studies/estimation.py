@@ -23,8 +23,8 @@ def true_supports(plain: Baskets, itemsets: Collection[frozenset]) -> np.ndarray
     used = frozenset().union(*itemsets)
     codes = np.array([code for code, item in enumerate(plain.items) if item in used], int)
     words = np.hstack([plain.source.granules(block, codes) for block in plain.source.blocks])
-    granule = {plain.items[code]: row for code, row in zip(codes, words, strict=True)}.get
-    count = cache(lambda itemset: np.bitwise_count(reduce(and_, map(granule, itemset))).sum())
+    granule = {plain.items[code]: row for code, row in zip(codes, words, strict=True)}
+    count = cache(lambda items: np.bitwise_count(reduce(and_, (granule[i] for i in items))).sum())
     return np.array([count(itemset) for itemset in itemsets]) / len(plain)
 
 
