@@ -13,8 +13,8 @@ import numpy as np
 from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.distortion import choose_noise, is_named, random_words, randomise
 from ppfm.baskets.granules import Block, Granules, Source, starts_of, words_for
-from ppfm.baskets.reading.spool import canonical, catalogue_of
-from ppfm.baskets.responses import Form, finder, listed
+from ppfm.baskets.reading.spool import catalogue_of
+from ppfm.baskets.responses import Form, finder, listed, public_catalogue, public_name
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.baskets.store import progress, save
 from ppfm.errors import InputError
@@ -85,6 +85,8 @@ class _Release:
         self.distortion, floor = choose_noise(len(baskets), items is not None, **noise)
         if items is None:
             items = _safe_names(baskets, self.counts, floor, seed)
+        elif seed is None:
+            items = public_catalogue(items)
         self.items = catalogue_of(listed(items))[0]  # sorted, as any other order could tell tales
         self.places = np.fromiter(map(finder(self.items), baskets.items), np.int32)
         self.origin = replace(
@@ -171,7 +173,7 @@ def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, seed: int | No
             "catalogue with items= or --items."
         )
     spelt = [baskets.items[code] for code in passed]
-    if (names := list(map(canonical, spelt))) != spelt:
+    if (names := list(map(public_name, spelt))) != spelt:
         _warn("Names are released in lower case. To keep their spelling, give items= or --items.")
     return names
 

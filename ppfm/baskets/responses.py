@@ -7,8 +7,11 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from decimal import Decimal
 from functools import lru_cache
 from itertools import chain, count, islice
+from numbers import Real
+from typing import Any
 from urllib.parse import quote, unquote
 
 import numpy as np
@@ -38,11 +41,36 @@ def listed(items: Iterable[Hashable], name: str = "items") -> list[Hashable]:
     raise InputError(f"Give {name} as a list of strings or numbers, not {type(items).__name__}.")
 
 
+def public_name(label: Any) -> Hashable:
+    """One form for all labels that count as the same item, so that the form tells nothing.
+
+    >>> [public_name(label) for label in (" Tea", 7.0, np.int8(7), (True, "JAM"))]
+    ['tea', 7, 7, (1, 'jam')]
+    """
+    if isinstance(label, tuple):
+        return tuple(map(public_name, label))
+    if isinstance(label, Real | Decimal | np.bool_):
+        return int(label) if float(label).is_integer() else float(label)  # type: ignore[arg-type]
+    return canonical(str(label)) if isinstance(label, str) else label
+
+
+def public_catalogue(items: Iterable[Hashable]) -> list[Hashable]:
+    """Refuses two spellings of one item, as one purchase could decide which of them is bought."""
+    names = listed(items)
+    if not names or len(set(map(_as_text, names))) < len(names):
+        raise InputError("The catalogue is empty or names an item twice, as Tea and tea would.")
+    return names
+
+
+def _as_text(label: Hashable) -> Hashable:
+    return canonical(str(public_name(label)))
+
+
 def finder(catalogue: Iterable[Hashable]) -> Callable[[Hashable], int]:
     """Gives an item's place in the catalogue, or -1. "7" matches 7, and "Tea" matches "tea"."""
     exact = {item: place for place, item in enumerate(catalogue)}
-    alike = {canonical(str(item)): place for item, place in exact.items()}
-    return lambda item: exact.get(item, alike.get(canonical(str(item)), -1))
+    alike = {_as_text(item): place for item, place in exact.items()}
+    return lambda item: exact.get(item, alike.get(_as_text(item), -1))
 
 
 class Form:

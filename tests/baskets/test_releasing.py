@@ -217,6 +217,18 @@ def test_the_purchase_that_tips_a_spelling_does_not_show(tmp_path):
         assert ppfm.distort(plain, **PAPER).items == ("jam", "tea")
 
 
+@pytest.mark.parametrize("first", [7.0, np.int8(7), 7])
+def test_the_purchase_that_tips_a_numbers_type_does_not_show(first):
+    rows = [[first, (first, "a")]] + [[7, (7, "a")]] * 99
+    assert repr(ppfm.distort(rows, **PAPER).items) == "(7, (7, 'a'))"
+    assert ppfm.distort(rows, **PAPER, items=["7", "(7, 'a')"]).withheld == 0
+
+
+def test_a_catalogue_with_two_spellings_is_refused_since_one_purchase_picks_between_them():
+    with pytest.raises(ppfm.InputError, match="twice"):
+        ppfm.distort([["Tea"]], **PAPER, items=["Tea", "tea"])
+
+
 @pytest.mark.parametrize("name", ["x.ppfm", "x.txt"])
 def test_a_release_is_the_same_whatever_was_withheld_and_wherever_it_came_from(name, tmp_path):
     made = []
