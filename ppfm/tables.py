@@ -296,7 +296,11 @@ def to_pandas(table: object) -> pd.DataFrame:
         return table
     with suppress(pa.ArrowInvalid):  # a single column has a stream too
         if hasattr(table, "__arrow_c_stream__"):
-            return pa.table(table).to_pandas(integer_object_nulls=True)
+            arrow = pa.table(table)
+            for at, column in enumerate(arrow.columns):
+                if "string_view>" in str(column.type):  # polars's lists, which Arrow cannot convert
+                    arrow = arrow.set_column(at, arrow.column_names[at], [column.to_pylist()])
+            return arrow.to_pandas(integer_object_nulls=True)
     raise InputError(f"Give a pandas, polars or Arrow table, not a {type(table).__name__}.")
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ppfm.baskets.reading.layouts import ITEM_NAMES, Options, Plan
+from ppfm.baskets.reading.layouts import CUSTOMER_NAMES, ITEM_NAMES, Options, Plan
 from ppfm.baskets.reading.spool import catalogue_of, factorise, is_padding
 from ppfm.baskets.reading.tokenizer import BLANK, Cells
 from ppfm.baskets.rows import Rows
@@ -43,7 +43,8 @@ def plain_rows(data: Any, options: Options) -> tuple[tuple[Hashable, ...], Rows]
     if is_pivot and re.fullmatch("|".join(ITEM_NAMES), words(data.index.name)):
         raise InputError("Each row seems to be an item. Transpose it, or give layout='matrix'.")
     if is_frame(data) or getattr(data, "ndim", 1) == 2:
-        return _one_hot(data) if options.layout in (None, "matrix") else None
+        is_free = options.layout in (None, "matrix") and not _customer_levels(data)
+        return _one_hot(data) if is_free else None
     if options.layout not in (None, "ragged"):
         return None
     starts, raw, labels = factorise(data.to_pylist() if hasattr(data, "to_pylist") else data)
@@ -60,6 +61,17 @@ def plain_rows(data: Any, options: Options) -> tuple[tuple[Hashable, ...], Rows]
             labels[labels.index("")] = None
     items, recode = catalogue_of(labels)
     return items, Rows.recoded(starts, raw, recode, len(items))
+
+
+def _customer_levels(data: Any) -> list[str]:
+    """The levels of a frame's index that name customers, some of whom have several rows."""
+    names = getattr(getattr(data, "index", None), "names", ())
+    names = [name for name in names if re.fullmatch("|".join(CUSTOMER_NAMES), words(name))]
+    return [
+        name
+        for name in names
+        if name not in data and not data.index.get_level_values(name).is_unique
+    ]
 
 
 def _one_hot(data: Any) -> tuple[tuple[Hashable, ...], Rows] | None:
@@ -101,6 +113,9 @@ def table_of(data: Any, source: str, options: Options) -> Table:
         frame = frame.iloc[:-1, :-1]  # the margins of a pivot table
     if any(name in given and name not in frame for name in frame.index.names if name):
         frame = frame.reset_index()
+    frame = frame.assign(
+        **{name: frame.index.get_level_values(name) for name in _customer_levels(frame)}
+    )
     if (
         options.item is not None
         and 0 in (*options.basket, options.item)

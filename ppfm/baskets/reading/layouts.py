@@ -211,7 +211,8 @@ class Plan:
                 f"no name says which column is the {'item' if self.basket else 'basket'}"
             )
         ids = [tuple(row[at : at + 1] for at in self.basket) for row in map(tuple, table.body)]
-        if self.split is None and not self.has_lists and len(set(ids)) == len(ids):
+        is_told = self.split is not None or self.has_lists or self.options.layout
+        if not is_told and len(set(ids)) == len(ids):
             self.split = list_mark(self.columns[self.item[0]])
 
     def _likely_items(self) -> list[int]:
@@ -237,7 +238,8 @@ class Plan:
             items = [at for at in self.item + self._likely_items() + free if at not in key]
             if key and items and not self.options.layout:
                 basket, item = list(map(table.name, key)), table.name(items[0])
-                case = f"each row is a purchase of {item!r}, in the basket that {basket} name"
+                where = " and ".join(map(repr, basket))
+                case = f"column {where} names the basket, and column {item!r} the item"
                 ways[case] = {"basket": basket, "item": item}
         return dict(islice(ways.items(), 1 if self.basket else 2))
 
@@ -268,7 +270,7 @@ class Plan:
         is_told = self.split is not None or options.separator or options.layout == "fimi"
         if not (is_told or self.has_lists) and all(len(row) - row.count("") < 2 for row in rows):
             self.split = list_mark(list(uses))
-            if self.split and not self.basket + self.skipped:
+            if self.split and (options.layout or not self.basket + self.skipped):
                 ways = {"it lists items": {"split": self.split}, "it is one item": {"split": ""}}
                 raise table.refusal("some rows have a whole list in one cell", ways)
         if not self.item:
@@ -305,7 +307,8 @@ class Plan:
         if odd and not self.is_vouched:
             names, ignored = list(map(self.table.name, odd)), self.options.ignore
             ways = self._as_purchases() if self.is_even and self.layout != "matrix" else {}
-            ways["each row is a basket, without such columns"] = {"ignore": [*ignored, *names]}
+            if len(odd) < len(self.columns):
+                ways["each row is a basket, without such columns"] = {"ignore": [*ignored, *names]}
             ways["the column holds items"] = {"ignore": [*ignored, 0]}
             raise self.table.refusal(f"column {names[0]!r} may hold ids, names or dates", ways)
 

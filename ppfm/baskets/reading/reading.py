@@ -292,15 +292,19 @@ class _Reader:
 
     def _spelt(self, labels: list[str]) -> list[str]:
         """The labels of a file, with all spellings of an item made the commonest."""
-        table, text = self.table, "".join(labels)
+        table = self.table
         if table.head.startswith(b"@"):  # SPMF's names for its numbers
             names = dict(re.findall(r"(?m)^@ITEM=(\S+?)=(.*\S)", table.head.decode()))
             labels = [tidy(names.get(label, label)) for label in labels]
         if table.source.lower().endswith(".basket"):  # Orange writes a quantity as tea=2
             labels = [re.sub(r".*=0+(\.0*)?$| ?= ?[\d.]+$", "", label) for label in labels]
+        text = "".join(labels)
         if "." in text and all(re.fullmatch(r"(\d+(\.0+)?)?", label) for label in labels):
             return [label.partition(".")[0] for label in labels]
-        if self.options.distortion or text in (text.lower(), text.upper()):
+        is_one_spelling = (
+            text.isascii() and "." not in text and text in (text.lower(), text.upper())
+        )
+        if self.options.distortion or is_one_spelling:
             return labels  # merging two noisy items would change their noise
         uses = self._uses(labels)
         keys = {label: canonical(label) for label in sorted(uses, key=lambda it: (uses[it], it))}

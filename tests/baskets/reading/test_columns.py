@@ -55,6 +55,25 @@ def test_customers_beside_lists_and_without_a_header(read):
         assert (list(baskets), baskets.origin.customers.tolist()) == (SHOP, [0, 1, -1, 0])
 
 
+@pytest.mark.parametrize("form", FORMS)
+def test_customers_in_a_frames_index(form):
+    baskets = ppfm.Baskets(pd.read_csv(io.StringIO(FORMS[form])).set_index("Customer ID"))
+    assert (list(baskets), baskets.origin.customers.tolist()) == (SHOP, [0, 1, -1, 0])
+
+
+def test_a_polars_column_of_lists():
+    assert list(ppfm.Baskets(pl.DataFrame({"bought": list(map(list, SHOP))}))) == SHOP
+
+
+def test_a_given_layout_never_splits_a_name(read):
+    baskets = read('order,item\n1,"salt, pepper"\n2,"salt, pepper"\n', layout="long")
+    assert baskets.items == ("salt, pepper",)
+
+
+def test_whether_spellings_merge_depends_on_no_other_item(read):
+    assert len(read("7,7.0,straße,strasse\n").items) == 2
+
+
 def test_a_basket_with_two_customers_is_refused(read):
     apart, together = follow(lambda: read("Order,Customer,Item\n1,ann,tea\n1,bo,jam\n1,bo,tea\n"))
     assert (apart, together) == ([("tea",), ("jam", "tea")], [("jam", "tea")])
