@@ -14,9 +14,8 @@ from bitarray import bitarray
 from ppfm.baskets.distortion import Distortion, ItemGuarantee
 from ppfm.baskets.granules import Block, Source
 from ppfm.baskets.origin import Origin
-from ppfm.baskets.reading.frames import is_frame
 from ppfm.baskets.reading.layouts import Options
-from ppfm.baskets.reading.reading import from_file, from_memory
+from ppfm.baskets.reading.reading import from_file, from_memory, is_frame
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError
 from ppfm.files import StrPath

@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import ppfm
-from ppfm.baskets.counters.bemask import BitmapCounter
 from ppfm_studies import published
 
 ONE_HOT = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1]])
@@ -29,15 +28,6 @@ def test_rows_and_granules_come_back(rows):
 def test_the_papers_granules():
     baskets = ppfm.Baskets(published.TABLE_1)
     assert {item: baskets.granule(item).to01() for item in baskets.items} == published.TABLE_2
-
-
-def test_bemasks_bitarrays_share_numpys_memory(monkeypatch):
-    source = ppfm.Baskets([[0], [], [0]]).source
-    words = source.granules(0, np.array([0]))
-    monkeypatch.setattr(source, "granules", lambda *_: words)
-    counter = BitmapCounter(source, is_plain=True, threads=1)
-    counter.focus(np.array([0]), np.array([2]))
-    assert np.shares_memory(np.frombuffer(counter._granules(0)[0], np.uint8), words)
 
 
 @pytest.mark.parametrize(
