@@ -18,7 +18,7 @@ from ppfm.tagging.folksonomy import LABELS, Folksonomy
 from ppfm.tagging.linking import train
 from ppfm.tagging.protections.base import Draft, Protection
 from ppfm.tagging.protections.ctupps import CTUPPS, heaviest
-from ppfm.tagging.protections.pritop import PriTop, topic_counts
+from ppfm.tagging.protections.rivals import PriTop, topic_counts
 from ppfm.tagging.protections.safe_classes import TAG_FEATURES
 from ppfm.tagging.protocol import Draw, splittable
 from ppfm_studies.evaluation import SUSPECTS, Rows, intervals, within_hits

@@ -8,8 +8,7 @@ from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protections.base import Protection, Release, publish
 from ppfm.tagging.protections.ctupps import CTUPPS
 from ppfm.tagging.protections.pooling import Pooling
-from ppfm.tagging.protections.pritop import PriTop
-from ppfm.tagging.protections.suppression import Suppression
+from ppfm.tagging.protections.rivals import PriTop, Suppression
 
 METHODS: dict[str, type[Protection]] = {
     "pool": Pooling,

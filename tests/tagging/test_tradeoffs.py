@@ -7,7 +7,7 @@ from ppfm.tagging import protocol
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft
 from ppfm.tagging.protections.ctupps import CTUPPS
-from ppfm.tagging.protections.suppression import Suppression
+from ppfm.tagging.protections.rivals import Suppression
 from ppfm_studies import class_study, tradeoffs
 
 

@@ -16,7 +16,7 @@ from ppfm.errors import one_of, whole_number
 from ppfm.tagging.arrays import count_matrix, divide_rows, indicator_matrix
 from ppfm.tagging.folksonomy import PLACE, Folksonomy
 from ppfm.tagging.lexicon.meanings import UNKNOWN, Lexicon, Meaning, default_lexicon
-from ppfm.tagging.lexicon.words import EMOTIONS
+from ppfm.tagging.lexicon.wordnet import EMOTIONS
 
 Path = tuple[str, ...]
 

@@ -10,13 +10,32 @@ from typing import NamedTuple
 
 from ppfm.errors import InputError, one_of
 from ppfm.files import StrPath, open_bytes
-from ppfm.tagging.lexicon import words
+from ppfm.tagging.lexicon import wordnet
 from ppfm.tagging.lexicon.wordnet import LOCATION, NONE, SENSES, TIME, Entry, dictionary
 
 KINDS = ("content", "context", "subjective", "organisational")
 WORD_CLASSES = dict.fromkeys(["opinion", "quality"], "subjective")
 WORD_CLASSES |= dict.fromkeys(["self-reference", "task", "action"], "organisational")
 UNKNOWN = "unknown"
+
+# These word lists are model-labelled.
+_OPINIONS = """amazing annoying awesome awful bad beautiful best boring brilliant cool crap crazy
+    cute dull epic excellent fantastic favorite favorites favourite favourites fun funny good
+    gorgeous great hate helpful hilarious horrible important incredible inspiring interesting
+    lame lol love loved lovely neat nice overrated perfect pretty stunning stupid superb
+    terrible ugly underrated useful useless weird wonderful worst wow wtf"""
+_PRONOUNS = "i me mine my myself our ours self we"
+_TASKS = "checkout later pending readlater todo unread wishlist"
+_FILLERS = "a an and at by de del der di el for from in la le of on or the to with"
+_ABBREVIATIONS = """app=application apps=application bw=monochrome db=database dev=development
+    docs=documentation edu=education fav=favorite fave=favorite faves=favorite favs=favorite
+    geo=geography gov=government img=image js=javascript lib=library mgmt=management
+    nyc=newyorkcity os=operatingsystem pic=photograph pics=photograph ref=reference
+    rnb=rhythmandblues scifi=sciencefiction sf=sanfrancisco stats=statistics tech=technology
+    ui=userinterface vid=video"""
+OPINIONS, PRONOUNS = set(_OPINIONS.split()), set(_PRONOUNS.split())
+TASKS, FILLERS = set(_TASKS.split()), set(_FILLERS.split())
+ABBREVIATIONS = dict(pair.split("=") for pair in _ABBREVIATIONS.split())
 
 _DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 _CORRECTABLE = re.compile(r"[a-z]{5,30}")  # shorter strings are one edit from too many words
@@ -70,14 +89,14 @@ class Lexicon:
 
     def _learn(self, tags: list[str]) -> None:
         """Try the surest readings first: as written, as a name, as a typo, and last as a phrase."""
-        parts = {tag: words.parts_of(tag) for tag in tags}
+        parts = {tag: wordnet.parts_of(tag) for tag in tags}
         keys = {tag: "".join(parts[tag]) for tag in tags}
         found = {key: _as_written(key) for key in keys.values()}
         unread = {key for key, meaning in found.items() if key and not meaning}
         if self.yago and unread:
             found |= _yago_names(self.yago, unread)
         typos = [key for key in unread if not found[key] and _CORRECTABLE.fullmatch(key)]
-        corrected = words.corrections(typos, dictionary().plain_words)
+        corrected = wordnet.corrections(typos, dictionary().plain_words)
         for tag, key in keys.items():
             self._meanings[tag] = (
                 found[key]
@@ -95,13 +114,13 @@ default_lexicon = cache(Lexicon)  # one for the process, so that each tag is loo
 
 
 def _as_written(key: str) -> Meaning | None:
-    key = words.ABBREVIATIONS.get(key, key)
+    key = ABBREVIATIONS.get(key, key)
     entry = dictionary().find(key)
-    if key in words.PRONOUNS:
+    if key in PRONOUNS:
         return _in_class(key, "self-reference")
-    if key in words.TASKS:
+    if key in TASKS:
         return _in_class(key, "task", entry)
-    if key in words.OPINIONS:
+    if key in OPINIONS:
         return _in_class(entry.word if entry else key, "opinion", entry)
     if _DATE.fullmatch(key) and (year := dictionary().exact("year")):
         return Meaning(key, "context", (*dictionary().path(year.noun), key), noun=year.noun)
@@ -115,7 +134,7 @@ def _as_written(key: str) -> Meaning | None:
 
 def _phrase(key: str, parts: list[str]) -> Meaning | None:
     """A phrase that WordNet lacks goes by its telling word, or else by its last noun."""
-    meanings = [m for word in parts if word not in words.FILLERS and (m := _as_written(word))]
+    meanings = [m for word in parts if word not in FILLERS and (m := _as_written(word))]
     if not meanings:
         return None
     if parts[0] == "to":
@@ -162,7 +181,7 @@ def _yago_names(files: Sequence[StrPath], keys: Collection[str]) -> dict[str, Me
             above[subject].add(value)
         elif literal := _YAGO_LABEL.fullmatch(value):
             labels += 1
-            if (key := words.key_of(literal[1])) in keys:
+            if (key := wordnet.key_of(literal[1])) in keys:
                 labelled[key].add(subject)
     if not labels:
         raise InputError(
@@ -177,7 +196,7 @@ def _yago_names(files: Sequence[StrPath], keys: Collection[str]) -> dict[str, Me
     entities = {}
     for key, subjects in labelled.items():
         # Of the entities with one label, the one named after it is the best known.
-        for subject in sorted(subjects, key=lambda name: (words.key_of(name) != key, name)):
+        for subject in sorted(subjects, key=lambda name: (wordnet.key_of(name) != key, name)):
             if entity := _climb(key, subject, above):
                 entities[key] = entity
                 break

@@ -1,15 +1,29 @@
-"""WordNet 3.0, read from the files that the `wn` package installs. wndb(5) gives their format."""
+"""WordNet 3.0, from the files that the `wn` package installs, and how spellings are matched to it.
+
+The manual page wndb(5) gives the files' format.
+"""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cache, cached_property
 from importlib.metadata import distribution
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from ppfm.tagging.lexicon.words import EMOTIONS, key_of
+# Table 1, row by row. It lists "admiration" twice, so its 43 entries are 42 words.
+TABLE_1 = """
+    keen earnest sensitive intent tender dynamic snoopy bad panic sympathy daring
+    upset hostile inferior empty bitter despair sulky cross neutral grief anguish
+    desperate cold admiration great calm free content quiet kind glad eager
+    admiration close offensive misgiving hardy bold brave lost understanding shy
+"""
+EMOTIONS = tuple(dict.fromkeys(TABLE_1.split()))
 
 NONE = -1  # in place of a sense's number
 SENSES = ("noun", "feeling")  # the two ways to read the emotion words
@@ -18,6 +32,9 @@ _PARTS_OF_SPEECH = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a"}
 _POINTER = re.compile(r" (\S+) (\d{8}) ([na])(?= )")
 _PLURALS = [("s", ""), ("es", ""), ("ies", "y"), ("men", "man")]
 _PARTICIPLES = [("ed", "e"), ("ed", ""), ("ing", "e"), ("ing", "")]
+_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_PART = re.compile(r"[^\W_]+")
 
 
 def read(name: str) -> str:
@@ -140,3 +157,55 @@ def nearest_marks(marks: np.ndarray, links: np.ndarray) -> np.ndarray:
     while (frontier := (marks[start] != 0) & (marks[end] == 0)).any():
         np.bitwise_or.at(marks, end[frontier], marks[start[frontier]])
     return marks
+
+
+def parts_of(tag: str) -> list[str]:
+    """A tag's words, without case, accents or punctuation.
+
+    >>> parts_of("Café_au-lait"), parts_of("webDesign")
+    (['cafe', 'au', 'lait'], ['web', 'design'])
+    """
+    if not tag.isascii():
+        tag = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", tag)))
+    return _PART.findall(_CAMEL_HUMP.sub(" ", tag).casefold())
+
+
+def key_of(tag: str) -> str:
+    """What "New York", "new_york" and "newyork" have in common."""
+    return "".join(parts_of(tag))
+
+
+def one_edit_apart(first: str, second: str) -> bool:
+    """Whether one letter added, dropped or changed, or two swapped, turns one into the other."""
+    if first == second:
+        return False
+    same = 0
+    while first[same : same + 1] == second[same : same + 1]:
+        same += 1
+    a, b = first[same:], second[same:]
+    return a[1:] in (b, b[1:]) or a == b[1:] or (a[:2] == b[1::-1] and a[2:] == b[2:])
+
+
+def corrections(unknown: Sequence[str], words: Sequence[str]) -> dict[str, str]:
+    """For each of `unknown`, the first of `words` that is one edit away and starts alike.
+
+    Two strings one edit apart are equal once each drops at most one letter, so only strings that
+    share such a shortening are compared.
+    """
+    sources = defaultdict(list)
+    for text in unknown:
+        for gap in range(1, len(text) + 1):
+            sources[text[:gap] + text[gap + 1 :]].append(text)
+    if not sources:
+        return {}
+    column = pa.array(words, pa.string())
+    gaps = range(1, pc.max(pc.utf8_length(column)).as_py() + 1)
+    shortened = pa.chunked_array([pc.utf8_replace_slice(column, gap, gap + 1, "") for gap in gaps])
+    found = pc.indices_nonzero(pc.is_in(shortened, pa.array(list(sources), pa.string())))
+    matches = zip(found.to_numpy() % len(words), shortened.take(found).to_pylist(), strict=True)
+    best: dict[str, str] = {}
+    for word, shortening in sorted(set(matches)):
+        for text in sources[shortening]:
+            if text not in best and one_edit_apart(text, words[word]):
+                best[text] = words[word]
+    return best

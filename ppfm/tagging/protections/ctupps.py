@@ -16,8 +16,8 @@ from ppfm.tagging.linking import train
 from ppfm.tagging.protections import safe_classes
 from ppfm.tagging.protections.base import Draft, Protection
 from ppfm.tagging.protections.editing import Editor
+from ppfm.tagging.protections.rivals import whole_share
 from ppfm.tagging.protections.safe_classes import FEATURES, TAG_FEATURES, feature_of, profiles_of
-from ppfm.tagging.protections.suppression import whole_share
 
 FALLBACK_D = 0.9  # where the paper's rule gives 1, which any N users would meet
 ANY_RESOURCE = "*"

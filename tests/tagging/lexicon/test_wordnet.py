@@ -2,8 +2,7 @@ import nltk
 import pytest
 
 from ppfm.tagging.lexicon.meanings import Lexicon
-from ppfm.tagging.lexicon.wordnet import dictionary, read
-from ppfm.tagging.lexicon.words import EMOTIONS
+from ppfm.tagging.lexicon.wordnet import EMOTIONS, dictionary, read
 
 PARTS = ("noun", "verb", "adj", "adv")
 

@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 import ppfm
-from ppfm.tagging.protections import pritop
+from ppfm.tagging.protections import rivals
 
 LABELS = ["user", "resource", "tag"]
 
@@ -37,7 +37,7 @@ def test_it_repeats_when_seeded_and_only_then(tags):
 
 
 def test_lda_finds_planted_topics(tags):
-    counts, names = pritop.topic_counts(tags, 2, np.random.default_rng(0)), tags.to_pandas()["tag"]
+    counts, names = rivals.topic_counts(tags, 2, np.random.default_rng(0)), tags.to_pandas()["tag"]
     assert counts.sum(axis=1) == pytest.approx(names.value_counts()[names.unique()].to_numpy())
     topics = pd.Series(counts.argmax(axis=1)).groupby([name[0] for name in names.unique()])
     assert sorted(topics.mean()) == [0, 1]
@@ -49,11 +49,11 @@ def test_a_huge_epsilon_changes_nothing(tags):
 
 
 def test_the_counts_get_laplace_noise_of_a_quarter_of_epsilon(monkeypatch):
-    monkeypatch.setattr(pritop, "swap", lambda tags, *_: tags)
+    monkeypatch.setattr(rivals, "swap", lambda tags, *_: tags)
     rows = np.arange(1000 * 60)
     frame = pd.DataFrame({"user": rows // 60, "resource": rows, "tag": rows % 500})
     counts, random = np.full((500, 1), 120.0), np.random.default_rng(0)
-    draft = pritop.PriTop(epsilon=0.5).perturb(ppfm.Folksonomy(frame), counts, random)
+    draft = rivals.PriTop(epsilon=0.5).perturb(ppfm.Folksonomy(frame), counts, random)
     changes = draft.rows["user"].value_counts() - 60
     assert (
         stats.kstest(changes + random.uniform(-0.5, 0.5, len(changes)), "laplace", (0, 8)).pvalue
@@ -63,10 +63,10 @@ def test_the_counts_get_laplace_noise_of_a_quarter_of_epsilon(monkeypatch):
 
 @pytest.mark.parametrize("pairs", [4, 1 << 20])
 def test_swaps_follow_the_exponential_mechanism_within_the_topic(monkeypatch, pairs):
-    monkeypatch.setattr(pritop, "_PAIRS_AT_ONCE", pairs)
+    monkeypatch.setattr(rivals, "_PAIRS_AT_ONCE", pairs)
     shares = np.array([[1, 0], [0, 1], [0.9, 0.1], [0.6, 0.4]])
     asked = np.tile([0, 1, 3], 200_000)
-    swapped = pritop.swap(asked, shares.argmax(axis=1), shares, 8, np.random.default_rng(0))
+    swapped = rivals.swap(asked, shares.argmax(axis=1), shares, 8, np.random.default_rng(0))
     assert set(swapped[asked == 1]) == {1}
     for tag in (0, 3):
         distances = np.linalg.norm(shares[[0, 2, 3]] ** 0.5 - shares[tag] ** 0.5, axis=1) / 2**0.5

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.stats import entropy
 
 import ppfm
-from ppfm.tagging.protections.suppression import cap
+from ppfm.tagging.protections.rivals import cap
 
 
 def left(counts, sigma):

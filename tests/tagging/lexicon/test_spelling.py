@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from nltk import edit_distance
 
-from ppfm.tagging.lexicon.words import corrections, one_edit_apart
+from ppfm.tagging.lexicon.wordnet import corrections, one_edit_apart
 
 words = st.text("abc", min_size=1, max_size=5)
 
