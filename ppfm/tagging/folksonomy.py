@@ -137,7 +137,8 @@ def tidy_assignments(
     if "time" in frame:
         tidy["time"] = parse_times(frame["time"], source, dayfirst)
     if has_place:
-        tidy["latitude"], tidy["longitude"] = parse_places(*(frame[each] for each in PLACE), source)
+        places = parse_places(frame["latitude"], frame["longitude"], source)
+        tidy["latitude"], tidy["longitude"] = places
     return tidy
 
 

@@ -3,7 +3,7 @@ import pytest
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from ppfm.tagging.attacks import evidence
+from ppfm.tagging.attacks import learned
 
 
 def matrix(shape, seed):
@@ -14,23 +14,23 @@ def matrix(shape, seed):
 def test_the_largest_entries_are_those_of_the_whole_product(most):
     left, right = matrix((20, 12), 0), matrix((12, 30), 1)
     whole = (left @ right).toarray()
-    columns, values = evidence.largest_products(left, right, most)
+    columns, values = learned.largest_products(left, right, most)
     np.testing.assert_allclose(values, -np.sort(-whole)[:, :most], rtol=1e-5)
     np.testing.assert_allclose(values, np.take_along_axis(whole, columns, 1), rtol=1e-5)
     assert all(len(set(row)) == min(most, 30) for row in columns)
 
 
 def test_a_costly_row_drops_its_commonest_tokens_but_never_all(monkeypatch):
-    monkeypatch.setattr(evidence, "_MOST_VISITS", 3)
+    monkeypatch.setattr(learned, "_MOST_VISITS", 3)
     left, right = [[1.0, 1], [1, 0]], [[1.0] * 8, [0] * 7 + [5]]
-    found = evidence.pruned_product(sparse.csr_array(left), sparse.csr_array(right), 8)
+    found = learned.pruned_product(sparse.csr_array(left), sparse.csr_array(right), 8)
     assert found.toarray().tolist() == right[::-1]
 
 
 def test_a_views_measures_equal_their_formulas():
     known, released = (np.random.default_rng(n).poisson(0.6, (n, 30)) * 1.0 for n in (9, 15))
     rows, columns = np.array([8, 0, 3]), np.random.default_rng(0).integers(15, size=(3, 6))
-    view = evidence._View(sparse.csr_array(known), sparse.csr_array(released))
+    view = learned._View(sparse.csr_array(known), sparse.csr_array(released))
     found = view.measures(rows, columns.astype(np.int32))
 
     users = (released > 0).sum(axis=0)
