@@ -1,4 +1,4 @@
-"""The one error that bad input raises, and the checks of arguments that both halves share."""
+"""The errors that a user may meet, and the checks of arguments that both halves share."""
 
 from collections.abc import Collection
 from numbers import Integral, Real
@@ -14,6 +14,10 @@ class InputError(ValueError):
     """Input that ppfm cannot use. The message says what is wrong, where, and how to fix it."""
 
 
+class NotebookError(RuntimeError):
+    """A notebook did not run to its end."""
+
+
 def whole_number(value: Any, name: str, least: int = 1) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")
@@ -25,7 +29,7 @@ def share(value: Any, name: str, *, zero: bool = True) -> float:
     is_number = isinstance(value, Real) and not isinstance(value, bool)
     if not is_number or not 0 <= value <= 1 or (value == 0 and not zero):
         bounds = "from 0 to 1" if zero else "above 0 and at most 1"
-        raise InputError(f"{name} is {value!r}. Give a share {bounds}, such as 0.05 for 5%.")
+        raise InputError(f"{name} is {value!r}. Give a share {bounds}, such as 0.01 for 1%.")
     return float(value)
 
 

@@ -18,14 +18,10 @@ from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
 from ppfm.compendium.notebook import RECORD, SWEEP_MODE, TERMINAL
-from ppfm.errors import InputError
+from ppfm.errors import InputError, NotebookError
 from ppfm.files import read_text
 
 _LAST_CELL = "import ppfm.compendium.provenance\nprint(ppfm.compendium.provenance.peak_memory())"
-
-
-class NotebookError(RuntimeError):
-    """A notebook did not run to its end."""
 
 
 def execute(notebook: Path, parameters: dict[str, Any], sweeps: str = "resume") -> NotebookNode:

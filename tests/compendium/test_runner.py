@@ -10,8 +10,9 @@ from toy import TOY, toy_project, write_notebook
 from ppfm import InputError
 from ppfm.compendium import data as datasets
 from ppfm.compendium import execution, ledger, provenance
-from ppfm.compendium.execution import NotebookError, execute, records
+from ppfm.compendium.execution import execute, records
 from ppfm.compendium.runner import copy_notebooks, private_report, reproduce
+from ppfm.errors import NotebookError
 from ppfm_studies import summaries
 
 ROOT = provenance.project_root()
