@@ -181,7 +181,7 @@ def in_content_order(tags: Folksonomy) -> tuple[Folksonomy, np.ndarray]:
     return Folksonomy(tags.to_pandas().iloc[order], tags.friends), pd.unique(codes.user[order])
 
 
-def _compare(known: Folksonomy, released: Folksonomy) -> tuple[Evidence, np.ndarray, np.ndarray]:
+def _compare(known: Folksonomy, released: Folksonomy) -> tuple["Evidence", np.ndarray, np.ndarray]:
     """The evidence, and the positions of its users in `known.users` and in `released.users`."""
     (known, users), (released, accounts) = map(in_content_order, (known, released))
     return Evidence(known, released), users, accounts
