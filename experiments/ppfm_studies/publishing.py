@@ -17,9 +17,9 @@ from ppfm.baskets.rows import Rows
 # The items that a person keeps, the sizes that share the budget, and how much counts are scaled up
 # for each item, to make up for truncation.
 CHOICES: tuple = (
-    [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48],
+    [1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192],
     [1, 2, 3, 4, 5, 6],
-    [1, 1.05, 1.15, 1.3, 1.6, 2],
+    [1, 1.05, 1.15, 1.3, 1.6, 2, 3],
 )
 _MOST_CANDIDATES = 10**6  # a setting so noisy that it passes this is stopped there
 
@@ -83,7 +83,8 @@ class Baseline:
             return self.error(epsilon, tuple(map(getitem, CHOICES, places)), seed)
 
         steps = [(0, 0, 0), (1, 0, -1), (-1, 0, 1), *np.eye(3, dtype=int), *-np.eye(3, dtype=int)]
-        best, last = (4, 1, 2), [len(choices) - 1 for choices in CHOICES]
+        length = np.searchsorted(CHOICES[0][:-1], 1.5 * len(self._codes) / len(self.people))
+        best, last = (length, 1, 2), [len(choices) - 1 for choices in CHOICES]
         while best != (better := min(map(tuple, np.clip(np.add(best, steps), 0, last)), key=error)):
             best = better
         return tuple(map(getitem, CHOICES, best))

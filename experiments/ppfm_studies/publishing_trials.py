@@ -12,7 +12,12 @@ from ppfm.baskets.itemsets import Itemsets
 from ppfm.baskets.reading.spool import canonical
 from ppfm_studies.publishing import Baseline
 
-_LEGENDS = {"distortion": "distortion (ε for one item)", "baseline": "tuned baseline"}
+_LEGENDS = {
+    "publish": "publish",
+    "with catalogue": "publish, given the catalogue",
+    "baseline": "tuned baseline",
+    "distortion": "distortion (ε for one item)",
+}
 
 
 def compare(baskets: ppfm.Baskets, support: float, epsilon: float, seeds: range) -> list[dict]:
@@ -23,6 +28,8 @@ def compare(baskets: ppfm.Baskets, support: float, epsilon: float, seeds: range)
     for seed in seeds:
         found = ppfm.publish(baskets, support, epsilon=epsilon, seed=seed)
         rows.append(("publish", errors(true, found).identity["all"], _coverage(baseline, found)))
+        found = ppfm.publish(baskets, support, epsilon=epsilon, items=baskets.items, seed=seed)
+        rows.append(("with catalogue", errors(true, found).identity["all"], np.nan))
         rows.append(("baseline", baseline.error(epsilon, settings, seed), np.nan))
     noise = ppfm.Distortion.choose(item_epsilon=epsilon).standard_error(len(baskets))
     if per == "basket" and noise < support:
@@ -46,16 +53,16 @@ def plot_errors(means: pd.Series) -> Any:
     """A panel for each data set, from errors indexed by its name, the method and epsilon."""
     names, epsilons = means.index.unique("name"), sorted(means.index.unique("epsilon"))
     rows, columns = -(-len(names) // 2), min(len(names), 2)
-    figure = plt.figure(figsize=(3.5 * columns, 0.8 + 2.3 * rows), layout="constrained")
+    figure = plt.figure(figsize=(3.5 * columns, 1 + 2.3 * rows), layout="constrained")
     lines = {}
     for place, name in enumerate(names, 1):
         ax = figure.add_subplot(rows, columns, place, xscale="log", xlabel="ε")
-        for at, method in enumerate(["publish", "baseline", "distortion"]):
+        for at, method in enumerate(_LEGENDS):
             if method in (own := means[name]).index:
-                style = f"C{at}{'os^'[at]}-"
-                (lines[_LEGENDS.get(method, method)],) = ax.plot(own[method].sort_index(), style)
+                style = f"C{at}{'oDs^'[at]}-"
+                (lines[_LEGENDS[method]],) = ax.plot(own[method].sort_index(), style)
         ax.set(title=name, ylabel="identity error", ylim=(0, None))
         ax.set_xticks(epsilons, [f"{each:g}" for each in epsilons])
         ax.minorticks_off()
-    figure.legend(lines.values(), lines, loc="outside lower center", ncols=2 * columns - 1)
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns)
     return figure

@@ -39,16 +39,18 @@ _SECRET = "Keep such exact numbers out of the release."
 
 # Shares of the whole budget.
 _FOR_PEOPLE, _FOR_SURVEY = 0.02, 0.01
-_FOR_SELECTION = 0.08, 0.35  # in each of two rounds, at most
+_FOR_SELECTION = (0.08, 0.08), (0.35, 0.65)  # in two rounds: at most, and if items would be lost
 # Shares of what is left when a size of itemset begins.
-_FOR_ITEMS, _FOR_FIRST_ROUND, _FOR_ONE_SIZE = 0.16, 0.33, (0.45, 0.9)
+_FOR_FIRST_ROUND, _FOR_SELECTED_ITEMS = 0.33, 0.08  # selection has counted these once already
+_FOR_ONE_SIZE = 0.45, 0.9  # both rounds, at least and at most
 _FOR_HISTOGRAM = 0.1  # of each round
 _NEAR = 0.65  # a count of this share of the threshold may yet turn out to be frequent
 _IN_DOUBT = 1.4  # a candidate within so many standard errors of the threshold is asked about again
 _UNEVEN = 0.25  # how much itemsets differ in mean weight, relative to how much their holders do
 _BIAS_COST = 2.3  # bias does more harm than noise of its size, since asking again repeats it
 _INHERITED = 3  # the weight of the subsets' errors in a variance, for intervals that cover 95%
-_REFUSED, _ADVISED = 12, 30  # thresholds, in units of the noise that the whole budget would buy
+# Counts, in units of the noise that the whole budget would buy.
+_REFUSED, _ADVISED, _UNSEEN = 12, 30, 2
 
 
 def publish(
@@ -96,9 +98,11 @@ def publish(
     cutoff = Threshold(min_support, people)
     frequent, levels, _ = level_wise(counter, counter.estimate, cutoff, max_size)
     reconcile(levels)
-    for _, _, counts, variances in levels:  # a support is a share of a noisy number of people
+    # A support is a share of a noisy number, and huge baskets can hide in a histogram's noise.
+    for _, _, counts, variances in levels:
         np.minimum(counts, people, out=counts)
         variances += (counts / people * noise_scale(1, rho)) ** 2
+        variances += (_UNSEEN * noise_scale(1, budget.rho)) ** 2
 
     lattice = Lattice(tuple(names[code] for code in codes), frequent, tuple(levels))
     found = Itemsets(
@@ -238,7 +242,9 @@ class _Holdings:
         kept = self.chances @ shares @ weights
         between_curves = self.chances @ (shares @ weights - kept) ** 2
         between_people = np.maximum(self.chances @ shares @ weights**2 - kept**2, 0)
-        return kept, np.sqrt(between_curves + _UNEVEN**2 * between_people) / kept
+        # Within a bin, weights differ by a factor of up to √2, which is a standard error of 10%.
+        within_bins = (self.chances @ shares) ** 2 @ (0.1 * weights * (weights < 1)) ** 2
+        return kept, np.sqrt(between_curves + _UNEVEN**2 * between_people + within_bins) / kept
 
     def generous_limit(self) -> int:
         """A number of itemsets that hardly anybody exceeds."""
@@ -252,13 +258,14 @@ def _select_items(curator: Curator, least: float) -> tuple[np.ndarray, _Evidence
     In the second round, people spend no weight on the items that passed the first.
     """
     budget, codes, parts = curator.budget, np.zeros(0, np.int64), []
-    for part, delta in zip(_FOR_SELECTION, (budget.delta / 4, budget.delta / 2), strict=True):
+    for limits, delta in zip(_FOR_SELECTION, (budget.delta / 4, budget.delta / 2), strict=True):
         rho = _FOR_SURVEY * budget.rho
         holdings = _Holdings(curator.survey_items(codes, rho), rho, MOST_ITEMS)
         most, ((kept,), (bias,)) = holdings.generous_limit(), holdings.clipping(np.ones(1))
         scales = mechanisms.threshold_in_scales(most, delta)
         enough = (scales / (_NEAR * least * kept)) ** 2 / 2
-        rho = min(enough, part * budget.rho)
+        barely = enough * _NEAR**2  # with which half of the items at the threshold pass
+        rho = min(enough, np.clip(barely / budget.rho, *limits) * budget.rho)
         passed, counts = curator.select_items(codes, most, rho, delta)
         codes, noise = np.append(codes, passed), noise_scale(1, rho) / kept
         parts.append(np.broadcast_arrays(counts / kept, noise**2, bias))
@@ -306,15 +313,22 @@ class _PrivateCounter(Counter):
             return Estimates(np.zeros(0), np.zeros(0))
         level, budget = Level(observed.reshape(subsets.shape), subsets), self.curator.budget
         size, at_start = subsets.shape[1], budget.left
-        part = 1 if size == self.max_size else _FOR_ITEMS if size == 1 else None
-        evidence = self._ask(level.ranks, at_start * (part / 2 if part else _FOR_FIRST_ROUND))
-        if size == 1 and self.selection:
-            evidence = self.selection.pooled(observed, evidence, self.least)
+        selection = self.selection if size == 1 else None
+        part = _FOR_SELECTED_ITEMS if selection and self.max_size != 1 else _FOR_FIRST_ROUND
+        evidence = self._ask(level.ranks, at_start * part)
+        if selection:
+            evidence = selection.pooled(observed, evidence, self.least)
         first = self._shrink(evidence, subsets, below)
         distances = np.abs(first.counts - self.least) / first.slack  # in standard errors
         rows = np.flatnonzero(distances <= max(_IN_DOUBT, distances.min()))
-        rho = budget.left - at_start * (1 - (part or self._part_of_budget(level, first)))
-        again = self._ask(level.ranks[rows], rho)
+        if size == self.max_size:
+            part = 1
+        elif size == 1:  # enough to bring the noise down to a quarter of the threshold
+            enough = part * evidence.variances.mean() / (self.least / 4) ** 2
+            part = np.clip(enough, part + _FOR_SELECTED_ITEMS, _FOR_ONE_SIZE[1])
+        else:
+            part = self._part_of_budget(level, first)
+        again = self._ask(level.ranks[rows], budget.left - at_start * (1 - part))
         return self._shrink(evidence.pooled(rows, again, self.least), subsets, below)
 
     def _ask(self, itemsets: np.ndarray, rho: float) -> _Evidence:
