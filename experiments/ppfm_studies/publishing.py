@@ -83,14 +83,14 @@ class Baseline:
             return self.error(epsilon, tuple(map(getitem, CHOICES, places)), seed)
 
         steps = [(0, 0, 0), (1, 0, -1), (-1, 0, 1), *np.eye(3, dtype=int), *-np.eye(3, dtype=int)]
-        length = np.searchsorted(CHOICES[0][:-1], 1.5 * len(self._codes) / len(self.people))
+        length = int(np.searchsorted(CHOICES[0][:-1], 1.5 * len(self._codes) / len(self.people)))
         best, last = (length, 1, 2), [len(choices) - 1 for choices in CHOICES]
         while best != (better := min(map(tuple, np.clip(np.add(best, steps), 0, last)), key=error)):
             best = better
         return tuple(map(getitem, CHOICES, best))
 
 
-def planted_neighbours(items: int = 800, buyers: int = 90) -> tuple[ppfm.Baskets, ppfm.Baskets]:
+def planted_neighbours(items: int = 1500, buyers: int = 85) -> tuple[ppfm.Baskets, ppfm.Baskets]:
     """Customers who buy one item each, without and with one who buys everything 20 times."""
 
     def shop(repeats: int) -> ppfm.Baskets:

@@ -21,16 +21,16 @@ _LEGENDS = {
 
 
 def compare(baskets: ppfm.Baskets, support: float, epsilon: float, seeds: range) -> list[dict]:
-    """A row for each release by each method. Distortion is slow and steady, so it has one."""
+    """A row for each release. Distortion, and publishing with a catalogue, get only one draw."""
     per = "basket" if baskets.origin.customers is None else "customer"
     true, baseline = ppfm.mine(baskets, support, per=per), Baseline(baskets, support, seeds[0])
     settings, rows = baseline.tuned(epsilon, seeds[-1] + 1), []
     for seed in seeds:
         found = ppfm.publish(baskets, support, epsilon=epsilon, seed=seed)
         rows.append(("publish", errors(true, found).identity["all"], _coverage(baseline, found)))
-        found = ppfm.publish(baskets, support, epsilon=epsilon, items=baskets.items, seed=seed)
-        rows.append(("with catalogue", errors(true, found).identity["all"], np.nan))
         rows.append(("baseline", baseline.error(epsilon, settings, seed), np.nan))
+    found = ppfm.publish(baskets, support, epsilon=epsilon, items=baskets.items, seed=seeds[0])
+    rows.append(("with catalogue", errors(true, found).identity["all"], np.nan))
     noise = ppfm.Distortion.choose(item_epsilon=epsilon).standard_error(len(baskets))
     if per == "basket" and noise < support:
         noisy = ppfm.distort(baskets, item_epsilon=epsilon, items=baskets.items, seed=seeds[0])

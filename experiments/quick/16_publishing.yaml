@@ -2,4 +2,4 @@ seed: 0
 generated: T6I3D15KN120
 epsilons: [1.0, 3.0]
 draws: 2
-audit_runs: 40
+audit_runs: 30

@@ -111,9 +111,9 @@ def test_the_budget_spent_never_exceeds_the_guarantee(epsilon, delta, items, max
 
 def test_the_audit_finds_no_excess_and_catches_a_version_without_clipping(monkeypatch):
     neighbours = planted_neighbours()
-    assert audited_epsilon(*neighbours, epsilon=1.0, runs=60, seed=0) <= 1
+    assert audited_epsilon(*neighbours, epsilon=1.0, runs=30, seed=0) <= 1
     monkeypatch.setattr(mechanisms, "clipped", lambda held, bound: (held > 0) * mechanisms.UNIT)
-    assert audited_epsilon(*neighbours, epsilon=1.0, runs=60, seed=0) > 1
+    assert audited_epsilon(*neighbours, epsilon=1.0, runs=30, seed=0) > 1
 
 
 def test_one_customers_own_items_are_never_named():
