@@ -269,7 +269,7 @@ def _write_results(found: Any, out: Path | None, **rule_options: Any) -> None:
 
 
 def _catalogue(items: Path | None) -> list[str] | None:
-    from ppfm.baskets.reading.reading import read_catalogue
+    from ppfm.baskets.loading import read_catalogue
 
     return read_catalogue(items) if items else None
 

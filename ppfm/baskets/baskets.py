@@ -13,9 +13,9 @@ from bitarray import bitarray
 
 from ppfm.baskets.distortion import Distortion, ItemGuarantee
 from ppfm.baskets.granules import Block, Source
+from ppfm.baskets.loading import from_file, from_memory, is_frame
 from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.layouts import Options
-from ppfm.baskets.reading.reading import from_file, from_memory, is_frame
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError
 from ppfm.files import StrPath
@@ -25,8 +25,7 @@ from ppfm.tables import Column
 class Baskets:
     """Market baskets, from lists of items, a one-hot frame, a sparse matrix or responses.
 
-    Give `distortion` for rows that were randomised elsewhere. For a frame, `layout` takes the
-    keywords of `read_baskets`.
+    `distortion` is for rows randomised elsewhere. `layout` takes the keywords of `read_baskets`.
 
     >>> baskets = Baskets([["tea", "milk"], [], ["tea", "tea"]])
     >>> list(baskets), baskets.granule("tea")

@@ -17,8 +17,8 @@ import pytest
 
 import ppfm
 from ppfm import files
-from ppfm.baskets import granules
-from ppfm.baskets.reading import reading, spool
+from ppfm.baskets import granules, loading
+from ppfm.baskets.reading import spool
 
 SHOP = [("crème", "whole milk"), ("007", "NA"), ("whole milk",)]
 RAGGED = [["whole milk", "crème"], ["007", "NA"], ["whole milk"]]
@@ -121,7 +121,7 @@ def test_damaged_containers(read, content, name, message):
 
 
 def test_limits(read, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_PURCHASES", 4)
+    monkeypatch.setattr(loading, "MAX_PURCHASES", 4)
     with pytest.raises(ppfm.InputError, match="over 4 purchases"):
         read(text(LONG))
     monkeypatch.setattr(files, "MAX_BYTES", 100)

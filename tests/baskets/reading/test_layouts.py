@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import ppfm
-from ppfm.baskets.reading.reading import read_catalogue
+from ppfm.baskets.loading import read_catalogue
 
 SHOP = [("jam", "milk", "tea"), ("milk",), ("jam", "tea"), ("milk", "tea")] * 3
 NUMBERS = [("3", "5", "9"), ("5",), ("3", "9"), ("5", "9")] * 3
