@@ -44,7 +44,9 @@ REDUCED = {
 # The publisher's name for a file → its path in the data folder.
 COPIES = {Path(path).name: path for path in CHECKSUMS if path.startswith("baskets/")}
 COPIES["BMS1_itemset_mining.txt"] = COPIES.pop("bms1.txt")
+ONLINE_RETAIL = COPIES.pop("online_retail.csv.gz")
 DELICIOUS, LASTFM, FLICKR = "hetrec2011-delicious-2k.zip", "hetrec2011-lastfm-2k.zip", "div"
+RETAIL_DAYS = "by-day"
 LASTFM_FILES = [
     "artists.dat",
     "readme.txt",
@@ -88,7 +90,7 @@ def lay_out(downloads: Path, folder: Path) -> dict[str, str]:
     """
     if not downloads.is_dir():
         raise InputError(f"{downloads} is not a folder. Name the one that holds the downloads.")
-    names = [*COPIES, DELICIOUS, LASTFM, FLICKR]
+    names = [*COPIES, DELICIOUS, LASTFM, FLICKR, RETAIL_DAYS]
     found = {name: downloads / name for name in names if (downloads / name).exists()}
     if not found:
         raise InputError(f"{downloads} holds none of {', '.join(names)}. See docs/reproducing.md.")
@@ -136,6 +138,13 @@ def _convert(name: str, download: Path) -> dict[str, bytes | pd.DataFrame]:
         return {f"tagging/lastfm/{file}": members[file] for file in LASTFM_FILES}
     if name == FLICKR:
         return {"tagging/flickr.csv.gz": _flickr(download)}
+    if name == RETAIL_DAYS:
+        days = [
+            pd.read_csv(day, dtype=str, na_filter=False) for day in sorted(download.glob("2*.csv"))
+        ]
+        if not days:
+            raise InputError(f"{download} has no daily files, such as 2010-12-01.csv.")
+        return {ONLINE_RETAIL: pd.concat(days)}
     return {COPIES[name]: read_bytes(download)}
 
 

@@ -1,3 +1,4 @@
+import gzip
 import zipfile
 
 import pandas as pd
@@ -121,3 +122,12 @@ def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch):
     (tmp_path / "chess.dat").write_text("1 2\n")
     assert CliRunner().invoke(main, ["data", "~", "~/data"]).exit_code == 0
     assert sorted(path.name for path in tmp_path.iterdir()) == ["chess.dat", "data"]
+
+
+def test_online_retails_days_are_joined_in_order_under_one_header(tmp_path):
+    (tmp_path / "by-day").mkdir()
+    for day, row in [("2011-01-04", "2,NA,"), ("2010-12-01", "1,007,17850.0")]:
+        (tmp_path / f"by-day/{day}.csv").write_text(f"InvoiceNo,StockCode,CustomerID\n{row}\n")
+    lay_out(tmp_path, tmp_path / "data")
+    joined = gzip.decompress((tmp_path / "data/baskets/online_retail.csv.gz").read_bytes())
+    assert joined.split() == [b"InvoiceNo,StockCode,CustomerID", b"1,007,17850.0", b"2,NA,"]
