@@ -8,7 +8,7 @@ import logging
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from decimal import ROUND_FLOOR, Context, Decimal
+from decimal import ROUND_FLOOR, Context
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -24,9 +24,8 @@ from ppfm.baskets.lattice import Lattice
 from ppfm.baskets.mechanisms import MOST_ITEMS, SMALLEST_DELTA, UNIT, Curator, noise_scale
 from ppfm.baskets.mining import Threshold, level_wise
 from ppfm.baskets.prior import shrink_counts
-from ppfm.baskets.reading.spool import canonical
 from ppfm.baskets.reconstruction import Estimates
-from ppfm.baskets.responses import listed
+from ppfm.baskets.responses import finder, public_catalogue, public_name
 from ppfm.baskets.rows import Rows
 from ppfm.baskets.shrinkage import reconcile
 from ppfm.errors import InputError, Seed, random_source, share, whole_number
@@ -40,6 +39,7 @@ _SECRET = "Keep such exact numbers out of the release."
 # Shares of the whole budget.
 _FOR_PEOPLE, _FOR_SURVEY = 0.02, 0.01
 _FOR_SELECTION = (0.08, 0.08), (0.35, 0.65)  # in two rounds: at most, and if items would be lost
+_LEAST_FOR_SELECTION = 0.04  # since the buyers of some items weigh far less than the average
 # Shares of what is left when a size of itemset begins.
 _FOR_FIRST_ROUND, _FOR_SELECTED_ITEMS = 0.33, 0.08  # selection has counted these once already
 _FOR_ONE_SIZE = 0.45, 0.9  # both rounds, at least and at most
@@ -85,14 +85,16 @@ def publish(
     small_enough = float(Context(1, ROUND_FLOOR).divide(1, 10 * people))
     delta = delta or max(min(small_enough, DEFAULT_DELTA), SMALLEST_DELTA)
     budget.settle(delta)
-    least = min_support * people
-    if least < _REFUSED * noise_scale(1, budget.rho):
-        advice = _advice(_ADVISED * noise_scale(1, budget.rho) / people)
-        raise InputError(f"There are too few {unit}s to publish at this support. {advice}")
-
+    if delta * people > 1:
+        log.warning(f"So large a delta may expose some {unit}s. Keep it below {small_enough:g}.")
+    least = max(min_support * people, 1)
     codes, evidence, reach = np.arange(len(names)), None, 0.0
     if items is None:
         codes, evidence, reach = _select_items(curator, least)
+    if least < _REFUSED * noise_scale(1, budget.rho):
+        advice = _advice(max(_ADVISED * noise_scale(1, budget.rho), reach) / people)
+        raise InputError(f"There are too few {unit}s to publish at this support. {advice}")
+
     curator.keep_items(codes)
     counter = _PrivateCounter(curator, len(codes), people, least, max_size, evidence)
     cutoff = Threshold(min_support, people)
@@ -151,16 +153,17 @@ def _hand_over(
             "These items were renamed from the data itself, which no guarantee covers. Read the "
             "file without label= (--label), and put in public names afterwards."
         )
-    bought = [_public_name(item) for item in baskets.items]
-    names = sorted(set(bought), key=repr) if items is None else listed(items)
     # An item's code depends on its own label, and never on which spelling is the commonest.
-    key = _public_name if items is None else lambda name: canonical(str(_public_name(name)))
-    code_of = {key(name): code for code, name in enumerate(names)}
-    if items is not None and not 0 < len(names) == len(code_of):
-        raise InputError("The catalogue is empty or names an item twice, as Tea and tea would.")
-    codes = np.array([code_of.get(key(name), -1) for name in bought], np.int64)
+    bought = list(map(public_name, baskets.items))
+    if items is None:
+        names = sorted(set(filter(_can_be_named, bought)), key=repr)
+        code_of = {name: code for code, name in enumerate(names)}
+        codes = np.array([code_of.get(name, -1) for name in bought], np.int64)
+    else:
+        names = public_catalogue(items)
+        codes = np.fromiter(map(finder(names), bought), np.int64)
     if missing := np.count_nonzero(codes < 0):
-        log.warning(f"Left out {missing:,} items that the catalogue lacks. {_SECRET}")
+        log.warning(f"Left out {missing:,} items that are unlisted or cannot be named. {_SECRET}")
     customers = baskets.origin.customers
     if customers is not None and (nameless := np.count_nonzero(customers < 0)):
         log.warning(f"Left out {nameless:,} baskets that name no customer. {_SECRET}")
@@ -169,19 +172,11 @@ def _hand_over(
     return names, Curator(people, budget)
 
 
-def _public_name(label: Any) -> Hashable:
-    """One form for all labels that count as the same item, so that the form tells nothing.
-
-    >>> [_public_name(label) for label in (" Tea", 7.0, np.int8(7), (True, "JAM"))]
-    ['tea', 7, 7, (1, 'jam')]
-    """
-    if isinstance(label, tuple):
-        return tuple(map(_public_name, label))
-    if isinstance(label, Real | Decimal | np.bool_):
-        return int(label) if float(label).is_integer() else float(label)  # type: ignore[arg-type]
-    if not isinstance(label, str):
-        raise InputError(f"The item {label!r} cannot be published. Use strings, numbers or tuples.")
-    return canonical(str(label))
+def _can_be_named(name: Hashable) -> bool:
+    """Other types have no one form, and a reader may take "" for padding or for an item."""
+    if isinstance(name, tuple):
+        return all(map(_can_be_named, name))
+    return isinstance(name, str | int | float) and name != ""
 
 
 def _advice(support: float) -> str:
@@ -263,7 +258,7 @@ def _select_items(curator: Curator, least: float) -> tuple[np.ndarray, _Evidence
         holdings = _Holdings(curator.survey_items(codes, rho), rho, MOST_ITEMS)
         most, ((kept,), (bias,)) = holdings.generous_limit(), holdings.clipping(np.ones(1))
         scales = mechanisms.threshold_in_scales(most, delta)
-        enough = (scales / (_NEAR * least * kept)) ** 2 / 2
+        enough = max((scales / (_NEAR * least * kept)) ** 2 / 2, _LEAST_FOR_SELECTION * budget.rho)
         barely = enough * _NEAR**2  # with which half of the items at the threshold pass
         rho = min(enough, np.clip(barely / budget.rho, *limits) * budget.rho)
         passed, counts = curator.select_items(codes, most, rho, delta)

@@ -157,6 +157,37 @@ def test_the_result_rests_on_nothing_but_the_noisy_answers(monkeypatch, tmp_path
     assert pickles[0] == pickles[1]
 
 
+def test_one_odd_basket_neither_names_the_padding_nor_stops_the_run():
+    rows = [["tea", ""], ["tea", "jam"]] * 1000
+    for odd in [], [["tea"]], [[b"tea", (1, None)]]:
+        assert ppfm.publish(rows + odd, 0.2, seed=0).items == ("jam", "tea")
+
+
+def test_items_whose_buyers_have_large_baskets_are_named():
+    random = np.random.default_rng(5)
+    rows = random.random((50_000, 100)) < 0.03
+    rows[:, :10] = random.random((len(rows), 1)) < 0.03
+    baskets = ppfm.Baskets(rows)
+    assert {len(ppfm.publish(baskets, 0.02, max_size=1, seed=at).items) for at in range(4)} == {100}
+
+
+def test_the_advised_support_allows_for_naming_the_items():
+    baskets = ppfm.Baskets(np.random.default_rng(0).random((4000, 600)) < 0.2)
+    with pytest.raises(ppfm.InputError, match="too few baskets") as refusal:
+        ppfm.publish(baskets, 0.001, seed=0)
+    advised = float(re.search(r"support of ([\d.]+),", str(refusal.value))[1])
+    at_advised = np.random.default_rng(0).random((4000, 600)) < 0.2
+    at_advised[:, :100] = np.random.default_rng(1).random((4000, 100)) < 1.3 * advised
+    assert len(ppfm.publish(at_advised, advised, max_size=1, seed=0).items) > 580
+
+
+def test_a_delta_above_one_in_the_number_of_people_is_warned_of(caplog):
+    ppfm.publish(SHOP, 0.15, delta=1e-5, seed=0)
+    assert not caplog.text
+    ppfm.publish(SHOP, 0.15, delta=1e-3, seed=0)
+    assert "may expose" in caplog.text
+
+
 def test_delta_falls_on_large_data():
     assert ppfm.publish([[1]] * 220_000, 0.5, seed=0).guarantee.delta == 4e-7
 
@@ -207,7 +238,6 @@ def test_names_that_the_data_chose_are_refused_also_from_a_store(tmp_path):
         *({"items": value} for value in ([], "tea", ["Tea", "tea"])),
         {"min_support": 0},
         {"max_size": 0},
-        {"baskets": [[object()]] * 999},
         {"baskets": ppfm.Baskets(SHOP, ppfm.Distortion(p=0.5, q=0.97))},
     ],
 )
