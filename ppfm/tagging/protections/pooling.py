@@ -164,6 +164,9 @@ def deal(
     posts in random order. So an account cannot depend on an author.
     """
     order, accounts = random.permutation(len(resources)), len(interests)
+    used = np.unique(shown.indices)  # a small part of the source's tags
+    shown = shown[:, used]
+    interests = pd.Index(used).get_indexer(interests.ravel()).reshape(-1, TOP)
     holders = np.arange(accounts).repeat(TOP)
     by_tag = indicator_matrix(interests.ravel(), holders, (shown.shape[1], accounts))
     shown, dealt = shown[order].sorted_indices(), np.arange(len(order)) % accounts
@@ -189,7 +192,7 @@ def _related(
         counts = together[block]
         chances = ((counts @ by_tag).toarray() + 10 * usual) / (counts.sum(axis=1)[:, None] + 10)
         least = np.partition(chances, -min(TRIES, len(usual)))[:, [-min(TRIES, len(usual))]]
-        parts.append(sparse.csr_array(chances * (chances >= least) * (uses[block, None] > 0)))
+        parts.append(sparse.csr_array(chances * (chances >= least)))
     return sparse.vstack(parts)
 
 
