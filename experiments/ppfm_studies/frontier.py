@@ -14,6 +14,7 @@ from ppfm.tagging.exposure import MEASURES, Exposure, inference
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import Protection
+from ppfm.tagging.protections.pooling import Pooling
 from ppfm.tagging.published import Published
 from ppfm.tagging.utility import Utility
 
@@ -38,7 +39,9 @@ class Frontier:
     def point(self, protection: Protection | None) -> dict[str, float]:
         """Posts kept, and each exposure and utility with the ends of its 95% interval."""
         release = None if protection is None else protect(self.tags, protection, self._seed)
-        found, point = self._exposure.of(release), {"posts": release.posts_kept if release else 1.0}
+        # Pooling's cuts can be foreseen from the published sets; the rivals' random edits cannot.
+        found = self._exposure.of(release, sees_edits=isinstance(protection, Pooling))
+        point = {"posts": release.posts_kept if release else 1.0}
         kept = self._utility.kept(release) if release else None
         for name in EXPOSURES:
             point |= _estimate(name, found[name])
@@ -48,7 +51,7 @@ class Frontier:
         return point
 
     def audited(self, rounds: int = 1) -> dict[str, float]:
-        """The default release against the whole audit, with `rounds` sets of FolkRank questions."""
+        """The default release against the brief audit, with `rounds` sets of FolkRank questions."""
         random = np.random.default_rng(self._seed)
         release = protect(self.tags, seed=random)
         found = audit(self.tags, release, random, targets=self._users, brief=True)
@@ -98,7 +101,7 @@ def by_site(table: pd.DataFrame, *columns: str) -> str:
     """Some columns of a table with a row a site, as a sentence for each site."""
     shown = percentages(table[list(columns)])
     return " ".join(
-        f"{site}: {', '.join(f'{name} {value}' for name, value in row.items())}."
+        f"{site}: {'; '.join(f'{name} {value}' for name, value in row.items())}."
         for site, row in shown.iterrows()
     )
 

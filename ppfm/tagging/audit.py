@@ -21,10 +21,10 @@ from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.exposure import CHANCE, MEASURES
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protecting import protect
-from ppfm.tagging.protections.base import Protection, Release
+from ppfm.tagging.protections.base import MIN_POSTS, Protection, Release
 from ppfm.tagging.protocol import draw_users, splittable
 from ppfm.tagging.published import COLUMNS, Knowledge, Published, Search, one_post, other_posts
-from ppfm.tagging.utility import MIN_POSTS, Utility
+from ppfm.tagging.utility import Utility
 from ppfm.tagging.writing import as_text
 
 LIMIT = 0.2  # an exposure above this counts as re-identification

@@ -31,6 +31,7 @@ from ppfm.tagging.published import Knowledge, Published, Search, other_posts
 TOP = 5
 NEIGHBOURS = 100  # the posts from which an attacker guesses a person's further tags
 CHANCE = " by chance"
+BY_SETS = "post ranking by tag sets"
 MEASURES = {
     "hit": "Account named at the first guess",
     "top5": "Account among five guesses",
@@ -62,11 +63,16 @@ class Exposure:
         chosen = draw_users(able, whole_number(targets, "targets"), random)
         self.knowledge = other_posts(tags, how, tags.users.get_indexer(chosen), random)
 
-    def of(self, release: Release | None = None, attack: Attack | None = None) -> pd.DataFrame:
-        """The MEASURES of each target with something left to find. By default BM25 attacks."""
+    def of(
+        self, release: Release | None = None, attack: Attack | None = None, sees_edits: bool = True
+    ) -> pd.DataFrame:
+        """The MEASURES of each target with something left to find. By default BM25 attacks.
+
+        With `sees_edits`, the attacker also knows how the release would show the known posts.
+        """
         search = Search(self.knowledge, Published(self.source, release))
         found = attacked(search, attack or SSIB()).join(handed(search.published))
-        rankings = post_exposures(search).values()
+        rankings = [f for n, f in post_exposures(search).items() if sees_edits or BY_SETS not in n]
         for name in ("post", "post_handed"):
             found = found.join(
                 max(rankings, key=lambda each: each[name].mean())[[name, name + CHANCE]]
@@ -235,10 +241,10 @@ def _rankings(search: Search) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
             {
                 "post ranking by tags": alike,
                 "post ranking by all clues": by_clues(block),
-                "post ranking by tag sets": in_class,
+                BY_SETS: in_class,
                 "post ranking by named resources": named * alike,
-                "post ranking by tag sets and named resources": named * in_class,
-                "post ranking by tag sets and linked posts": linked * in_class,
+                f"{BY_SETS} and named resources": named * in_class,
+                f"{BY_SETS} and linked posts": linked * in_class,
             },
         )
 

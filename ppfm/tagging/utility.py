@@ -6,10 +6,8 @@ import pandas as pd
 from ppfm.errors import Seed, random_source, whole_number
 from ppfm.tagging.folkrank import ROUGH, FolkRank
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.protections.base import Release
+from ppfm.tagging.protections.base import MIN_POSTS, TOP, Release
 from ppfm.tagging.protocol import draw_users
-
-TOP, MIN_POSTS = 5, 10
 
 
 class Utility:

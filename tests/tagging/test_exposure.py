@@ -183,7 +183,9 @@ def test_an_attacker_who_knows_the_method_sees_through_a_recoding():
         def draft(self, tags, random):
             return Draft(tags.to_pandas().assign(tag=lambda rows: "new " + rows.tag))
 
-    found = rankings(SIGNED, ppfm.protect(SIGNED, Recode(), 0))
+    release = ppfm.protect(SIGNED, Recode(), 0)
+    assert Exposure(SIGNED, 0).of(release, sees_edits=False).post.mean() < 0.1
+    found = rankings(SIGNED, release)
     assert found["tag sets"] == 1 and found["tags"] == pytest.approx(found["blind guessing"])
 
 

@@ -11,6 +11,9 @@ import pandas as pd
 from ppfm.errors import InputError
 from ppfm.tagging.folksonomy import ENDS, Folksonomy
 
+# A release is judged by FolkRank's TOP tags, for the users who have MIN_POSTS posts.
+TOP, MIN_POSTS = 5, 10
+
 
 @dataclass(frozen=True)
 class Draft:

@@ -17,9 +17,8 @@ from ppfm.tagging.arrays import count_matrix, indicator_matrix, pair_codes, rank
 from ppfm.tagging.attacks.base import blocks
 from ppfm.tagging.attacks.profiles import administrative_centres, nearest_centres
 from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy
-from ppfm.tagging.protections.base import Draft, Protection, Release
+from ppfm.tagging.protections.base import MIN_POSTS, TOP, Draft, Protection, Release
 from ppfm.tagging.protections.tag_sets import common_sets, tag_ranks
-from ppfm.tagging.utility import MIN_POSTS, TOP
 
 TIMES = {"none": None, "month": "M", "year": "Y"}
 SEVERAL = 3  # the people of an account who use each of its interests

@@ -25,7 +25,7 @@ from ppfm.tagging.arrays import (
 )
 from ppfm.tagging.folkrank import DAMPING
 from ppfm.tagging.folksonomy import Codes
-from ppfm.tagging.utility import TOP
+from ppfm.tagging.protections.base import TOP
 
 CHOICES = 10  # the tags of a post that compete for the TOP places in its set
 WORTH = np.array([1, 1, 1, 1, 0.9, 0.2, 0.02])  # of a tag, by its rank for its resource
