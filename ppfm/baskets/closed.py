@@ -26,8 +26,8 @@ _TASKS_A_THREAD = 16
 # An extension's granule is at `start` in the search's one array of words.
 _EXTENSION = np.dtype([(name, np.int64) for name in ("rank", "count", "start")])
 # A node has the extensions from `begin` to `end`, and has yet to try those from `next` to `last`.
-# It has `size` items, and its granules are `width` words long and stop before the word `top`.
-_NODE_FIELDS = "begin", "next", "last", "end", "size", "width", "top"
+# Its `size` items are in `count` baskets. Its granules have `width` words and stop before `top`.
+_NODE_FIELDS = "begin", "next", "last", "end", "size", "count", "width", "top"
 _NODE = np.dtype([(name, np.int64) for name in _NODE_FIELDS])
 
 
@@ -75,8 +75,7 @@ def _search(
     places = np.empty(len(ranks) // 64 + 1, np.uint64)
     counts, sizes, members = [np.int64(0)][:0], [np.int64(0)][:0], [ranks[0]][:0]  # typed lists
     for first in range(*span):
-        stack = extensions, words, itemset
-        words = _project(records, first, floor, is_maximal, scratch, nodes[0], stack)
+        words = _project(records, first, floor, is_maximal, scratch, nodes[0], (extensions, words))
         depth = 0
         while depth >= 0 and len(counts) <= max_itemsets and not stop[0]:
             node, child = nodes[depth], nodes[depth + 1]
@@ -88,7 +87,7 @@ def _search(
             while 2 * node.top + 2 * node.width > len(words):
                 words = np.concatenate((words, words))
             stack = extensions, words, itemset
-            count = _descend(node, child, stack, places, floor)
+            count = _descend(node, child, stack, places, floor, is_maximal)
             if count and child.size <= max_size:
                 depth, size = depth + 1, child.size
                 if is_maximal:
@@ -108,7 +107,7 @@ def _project(
 ) -> np.ndarray:
     """Make `root` a node whose only child is `first`, over just the baskets that hold that item."""
     (ranks, mention_starts, mentions), (tally, frequent, start_of, copied) = records, scratch
-    extensions, words, _ = stack
+    extensions, words = stack
     end_mark, one, used, complete = len(tally) - 1, np.uint64(1), np.uint64(0), 0
     for mention in mentions[mention_starts[first] : mention_starts[first + 1]]:
         cursor = np.uint64(mention)
@@ -135,7 +134,7 @@ def _project(
                 extension.rank, extension.count, extension.start = rank, tally[rank], end * width
                 start_of[rank] = end * width  # all other items share the granule at 0
         if side == 0:
-            root.next, root.last = end - 1, end
+            root.next, root.last, root.count = end - 1, end, tally[first]
     root.begin, root.end, root.size, root.width, root.top = 0, end, 0, width, (end + 1) * width
     if root.top > len(words):
         words = np.empty(8 * root.top, np.uint64)
@@ -151,8 +150,8 @@ def _project(
 
 
 @kernel
-def _descend(node: Any, child: Any, stack: tuple, places: np.ndarray, floor: int) -> int:
-    """Make the node's next child. Return its count, or 0 if nothing from there on is closed."""
+def _descend(node: Any, child: Any, stack: tuple, places: Any, floor: int, is_maximal: bool) -> int:
+    """Make the node's next child. Return its count, or 0 if nothing from there on is wanted."""
     extensions, words, itemset = stack
     chosen, own, width = node.next, np.uint64(node.top), np.uint64(0)
     node.next += 1
@@ -162,17 +161,20 @@ def _descend(node: Any, child: Any, stack: tuple, places: np.ndarray, floor: int
         width += np.uint64(words[start + place] != 0)
     itemset[node.size], size = extensions[chosen].rank, node.size + 1
     top, end, later = own + width, node.end, node.end
+    least = 0 if is_maximal else count  # no itemset below has a lower count
+    for other in range(chosen + 1, node.end):
+        least -= node.count - extensions[other].count
     for other in range(node.begin, node.end):
-        if other == chosen:
+        if other <= chosen and (other == chosen or extensions[other].count < least):
             later = end
             continue
         start, shared = np.uint64(extensions[other].start), 0
         for at in range(width):
             words[top + at] = both = words[own + at] & words[start + places[at]]
             shared += popcount(both)
+        if other < chosen and shared >= (floor if is_maximal and node.next == node.end else count):
+            return 0
         if shared == count:
-            if other < chosen:
-                return 0
             itemset[size], size = extensions[other].rank, size + 1
         elif shared >= floor:
             slot = end
@@ -183,7 +185,7 @@ def _descend(node: Any, child: Any, stack: tuple, places: np.ndarray, floor: int
             extension.rank, extension.count, extension.start = extensions[other].rank, shared, top
             top, end = top + width, end + 1
     child.begin, child.next, child.last, child.end = node.end, later, end, end
-    child.size, child.width, child.top = size, width, top
+    child.size, child.count, child.width, child.top = size, count, width, top
     return count
 
 

@@ -196,19 +196,17 @@ def count_on_records(form: tuple, lists: tuple, low: int, high: int, counts: np.
     (ranks, mention_starts, mentions), (prefixes, starts, _, groups) = form, lists
     end_mark, size, one = len(groups) - 1, prefixes.shape[1], np.uint64(1)
     seat_of, own = np.zeros(end_mark, np.uint32), np.empty(end_mark, np.uint32)
-    granules, path = _scratch(np.int64(0)), _scratch(size * _PROJECTED_WORDS)
+    granules, path = _scratch((end_mark + 1) * _PROJECTED_WORDS), _scratch(size * _PROJECTED_WORDS)
     while low < high:
         first = np.int64(prefixes[low, 0])
         stop = min(groups[first + 1], high)
         if starts[low] < starts[stop]:
             seated = _list_partners(lists, low, stop, seat_of, own)
-            if len(granules) < (seated + 1) * _PROJECTED_WORDS:  # seat 0 takes every other item
-                granules = _scratch(2 * (seated + 1) * _PROJECTED_WORDS)
             end = mention_starts[first + 1]
             for start in range(mention_starts[first], end, 64 * _PROJECTED_WORDS):
                 baskets = min(64 * _PROJECTED_WORDS, end - start)
                 words = -(-baskets // BAND) * LANES
-                granules[: (seated + 1) * words] = 0
+                granules[: (seated + 1) * words] = 0  # seat 0 takes every other item
                 for basket in range(baskets):
                     column, bit = np.uint64(basket >> 6), one << np.uint64(basket & 63)
                     cursor = mentions[np.uint64(start + basket)] + np.uint64(size > 1)
