@@ -41,8 +41,10 @@ def _improve_cache(numba_cache: Any, digest: str) -> None:
     save, load = files.save, files.load
 
     def save_labelled(key: Any, code: Any) -> None:
+        # numba would import this module to load any kernel that allocates, but never use it.
+        needed = [each for each in code[-1] if each.globals["__name__"] != "numba.np.arrayobj"]
         with suppress(OSError):  # on a full disk the run can still go on
-            save(key, ((key, digest), code))
+            save(key, ((key, digest), (*code[:-1], needed)))
 
     def load_if_labelled(key: Any) -> Any:
         stored = load(key)  # processes that compile at the same time may take the same file

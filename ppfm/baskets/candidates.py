@@ -65,8 +65,7 @@ def rank_type(count: int) -> type:
 
 
 def single_items(count: int) -> Level:
-    ranks: np.ndarray = np.arange(count, dtype=rank_type(count))[:, None].copy()
-    return Level(ranks, np.zeros((count, 1), np.int32))
+    return Level(np.arange(count, dtype=rank_type(count))[:, None], np.zeros((count, 1), np.int32))
 
 
 def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -> Candidates:

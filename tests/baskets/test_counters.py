@@ -155,7 +155,7 @@ def test_threads_nest():
 def test_a_second_process_neither_compiles_nor_imports_the_compiler():
     expected = len(ppfm.mine([[1, 2, 3], [1, 2]], 0.5))
     script = """import sys, ppfm
-print(len(ppfm.mine([[1, 2, 3], [1, 2]], 0.5)), "numba.np.linalg" in sys.modules)"""
+print(len(ppfm.mine([[1, 2, 3], [1, 2]], 0.5)), "numba.np.arrayobj" in sys.modules)"""
     done = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     )

@@ -94,9 +94,9 @@ class FastCounter(Counter):
         ands = sizes + np.minimum(np.diff(groups), 2 * sizes)  # the prefixes need some too
         way = min(self._ways(ands, are_pairs=candidates.size == 2), key=Way.total)
 
-        def work(converted: list[tuple], low: int, high: int) -> None:
+        def work(converted: list[tuple], span: tuple[int, int]) -> None:
             for form in converted:
-                way.kernel(form, lists, low, high, counts)
+                way.kernel(form, lists, span, counts)
 
         costs = way.costs / len(way.portions)
         for blocks in way.portions:
@@ -131,11 +131,11 @@ class FastCounter(Counter):
             return form(blocks)
 
     def _share(self, work: Callable, groups: np.ndarray, costs: np.ndarray) -> None:
-        """Call `work(low, high)` on spans of rows that cost alike, given each group's cost."""
+        """Call `work` on spans of rows that cost alike, given each group's cost."""
         tasks = task_count(total := costs.sum(), self.threads)
         marks = np.arange(1, tasks) * (total / tasks)
         cuts = np.interp(marks, np.append(0, costs).cumsum(), groups).astype(np.int64).tolist()
-        in_threads(lambda span: work(*span), pairwise([0, *cuts, int(groups[-1])]), self.threads)
+        in_threads(work, pairwise(sorted({0, *cuts, int(groups[-1])})), self.threads)
 
     def _pairs_are_sparse(self) -> bool:
         later = np.arange(len(self.codes))[::-1]
@@ -169,8 +169,8 @@ class FastCounter(Counter):
         floor = -(-floor * self.source.portion(blocks).length // per)
         [records], found = self._convert(self.conversions.records, blocks), []
 
-        def work(low: int, high: int) -> None:
-            found.append(kernels.tally_pairs(records, low, high, floor, self.max_candidates))
+        def work(span: tuple[int, int]) -> None:
+            found.append(kernels.tally_pairs(records, span, floor, self.max_candidates))
             pairs = sum(len(keys) for keys, _ in found)
             refuse_past(self.max_candidates, pairs, "candidates of size 2")
 

@@ -1,6 +1,6 @@
 """The inner loops of the default counter. Unsigned indexes spare numba a test for negative ones.
 
-Each adds to `counts` for the extensions of the prefixes `low` to `high`. `form` is what
+Each adds to `counts` for the extensions of a `span` of the prefixes. `form` is what
 `fast.Conversions` made of some baskets. `lists` holds the candidates' prefixes, starts and last
 items, and the first prefix that starts with each rank.
 """
@@ -160,14 +160,14 @@ def _count_span(view: tuple, lists: tuple, span: tuple, skip: int, counts: np.nd
 
 
 @kernel
-def count_whole(form: tuple, lists: tuple, low: int, high: int, counts: np.ndarray) -> None:
+def count_whole(form: tuple, lists: tuple, span: tuple, counts: np.ndarray) -> None:
     granules, slot_of = form
     (slots, stride), flat = granules.shape, granules.reshape(granules.size)
     tile = min(stride, max(128, _TILE_WORDS // slots // LANES * LANES))
     path, skip = _scratch(lists[0].shape[1] * tile), np.int64(0)
     for first in range(0, stride, tile):
         words = min(tile, stride - first)
-        _count_span((flat[first:], stride, words, slot_of, path), lists, (low, high), skip, counts)
+        _count_span((flat[first:], stride, words, slot_of, path), lists, span, skip, counts)
 
 
 @kernel
@@ -191,15 +191,14 @@ def _list_partners(lists: tuple, low: int, high: int, seat_of: np.ndarray, own: 
 
 
 @kernel
-def count_on_records(form: tuple, lists: tuple, low: int, high: int, counts: np.ndarray) -> None:
+def count_on_records(form: tuple, lists: tuple, span: tuple, counts: np.ndarray) -> None:
     """Project by reading the later items of each basket that holds the first."""
     (ranks, mention_starts, mentions), (prefixes, starts, _, groups) = form, lists
     end_mark, size, one = len(groups) - 1, prefixes.shape[1], np.uint64(1)
     seat_of, own = np.zeros(end_mark, np.uint32), np.empty(end_mark, np.uint32)
     granules, path = _scratch((end_mark + 1) * _PROJECTED_WORDS), _scratch(size * _PROJECTED_WORDS)
-    while low < high:
-        first = np.int64(prefixes[low, 0])
-        stop = min(groups[first + 1], high)
+    for first in range(np.int64(prefixes[span[0], 0]), np.int64(prefixes[span[1] - 1, 0]) + 1):
+        low, stop = max(groups[first], span[0]), min(groups[first + 1], span[1])
         if starts[low] < starts[stop]:
             seated = _list_partners(lists, low, stop, seat_of, own)
             end = mention_starts[first + 1]
@@ -217,7 +216,6 @@ def count_on_records(form: tuple, lists: tuple, low: int, high: int, counts: np.
                 _count_span(view, lists, (low, stop), np.int64(size > 1), counts)
             for at in range(seated):
                 seat_of[own[at]] = 0
-        low = stop
 
 
 @kernel
@@ -254,7 +252,7 @@ def _list_holders(granule: np.ndarray, holders: np.ndarray) -> np.int64:
 
 @kernel
 def count_on_bit_rows(
-    is_whole: np.ndarray, form: tuple, lists: tuple, low: int, high: int, counts: np.ndarray
+    is_whole: np.ndarray, form: tuple, lists: tuple, span: tuple, counts: np.ndarray
 ) -> None:
     """Project by transposing the bit rows of the baskets that hold the first item, 64 at a time.
 
@@ -269,9 +267,8 @@ def count_on_bit_rows(
     tile, path = _scratch(slots + BAND), _scratch(size * max(stride, _PROJECTED_WORDS))
     flat = granules.reshape(granules.size)
     projected = _scratch((len(slot_of) + 1) * _PROJECTED_WORDS)
-    while low < high:
-        first = np.int64(prefixes[low, 0])
-        stop = min(groups[first + 1], high)
+    for first in range(np.int64(prefixes[span[0], 0]), np.int64(prefixes[span[1] - 1, 0]) + 1):
+        low, stop = max(groups[first], span[0]), min(groups[first + 1], span[1])
         if is_whole[first]:
             _count_span((flat, stride, stride, slot_of, path), lists, (low, stop), skip - 1, counts)
         elif starts[low] < starts[stop]:
@@ -281,7 +278,6 @@ def count_on_bit_rows(
                 _add_rows(banded, holders, count, tile, tally)
                 for pair in range(np.uint64(starts[low]), np.uint64(starts[stop])):
                     counts[pair] += tally[slot_of[np.uint32(last[pair])]]
-                low = stop
                 continue
             seated = _list_partners(lists, low, stop, seat_of, own)
             for start in range(0, count, 64 * _PROJECTED_WORDS):
@@ -297,7 +293,6 @@ def count_on_bit_rows(
                 )
             for at in range(seated):
                 seat_of[own[at]] = 0
-        low = stop
 
 
 @kernel
@@ -334,13 +329,13 @@ def _project(banded: tuple, holders: np.ndarray, start: int, count: int, tile: n
 
 
 @kernel
-def tally_pairs(records: tuple, low: int, high: int, floor: int, limit: int) -> tuple:
+def tally_pairs(records: tuple, span: tuple, floor: int, limit: int) -> tuple:
     """The keys (first rank × width + later rank) and counts of the pairs that reach `floor`."""
     ranks, mention_starts, mentions = records
     end_mark, one = len(mention_starts) - 1, np.uint64(1)
     tally, reached = np.zeros(end_mark, np.uint32), np.empty(end_mark, np.int64)
     keys, counts = [np.int64(0)][:0], [np.int64(0)][:0]  # typed lists
-    for first in range(low, high):
+    for first in range(*span):
         own, listed = mentions[mention_starts[first] : mention_starts[first + 1]], 0
         for mention in own:
             cursor = mention + one

@@ -1,6 +1,5 @@
 """Rows of numbered labels, kept in memory or in a temporary file, and the labels' catalogue."""
 
-import io
 import itertools
 import re
 import tempfile
@@ -21,6 +20,7 @@ from ppfm.errors import InputError
 
 MAX_BYTES_IN_MEMORY = 2**28
 
+_FIRST_ROOM = 2**19  # numbers; a tape that outgrows it gets all its room at once
 _NUMBERS_A_READ = 2**22
 
 
@@ -89,16 +89,26 @@ class Tape:
     """An array that grows at its end. Past `room` bytes it moves to a file without a name."""
 
     def __init__(self, dtype: type, room: int) -> None:
-        self.dtype, self.length, self.on_disk = np.dtype(dtype), 0, False
-        self.file: Any = io.BytesIO()
+        self.dtype, self.length = np.dtype(dtype), 0
+        self.held: np.ndarray = np.zeros(0, dtype)
+        self.file: Any = None
         self._room, self._lock = room // self.dtype.itemsize, threading.Lock()
 
     def append(self, part: np.ndarray) -> None:
+        start, self.length = self.length, self.length + len(part)
+        if self.length <= self._room:
+            if self.length > len(self.held):  # pages that are never written take no memory
+                size = min(_FIRST_ROOM, self._room) if self.length <= _FIRST_ROOM else self._room
+                held, self.held = self.held, np.empty(size, self.dtype)
+                self.held[:start] = held[:start]
+            self.held[start : self.length] = part
+            return
         try:
-            if not self.on_disk and self.length + len(part) > self._room:
-                held, self.file, self.on_disk = self.file, tempfile.TemporaryFile(), True  # noqa: SIM115
+            if not self.file:
+                self.file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self.file.close)
-                self.file.write(held.getbuffer())
+                self.file.write(self.held[:start].data)
+                self.held = self.held[:0].copy()
             self.file.write(np.ascontiguousarray(part, self.dtype).data)
             self.file.flush()
         except OSError as error:
@@ -106,10 +116,11 @@ class Tape:
                 f"The baskets do not fit in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
                 "to a folder with as much room as the text takes unpacked."
             ) from error
-        self.length += len(part)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """A copy, since the pages of a mapped file would count as memory."""
+        if not self.file:
+            return self.held[start : min(stop, self.length)].copy()
         part = np.empty(min(stop, self.length) - start, self.dtype)
         with self._lock:
             self.file.seek(start * part.itemsize)
@@ -145,12 +156,11 @@ class Spool:
 
     def source(self, recode: np.ndarray, width: int) -> Source:
         """The baskets of the codes `recode[raw]`. It uses the spool up."""
-        if self.raw.on_disk or self.starts.on_disk:
+        if self.raw.file or self.starts.file:
             return Spilled(self, recode, width)
-        starts, raw = (
-            np.frombuffer(each.file.getbuffer(), each.dtype) for each in (self.starts, self.raw)
-        )
-        return Rows.recoded(starts, raw, recode, width)
+        for tape in (self.starts, self.raw):
+            tape.held.resize(tape.length, refcheck=False)  # no view of it has been given out
+        return Rows.recoded(self.starts.held, self.raw.held, recode, width)
 
 
 class Spilled(Source):
