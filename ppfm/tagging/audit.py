@@ -102,27 +102,37 @@ class Audit:
 
     def verdict(self) -> str:
         """One sentence on the version to be published. It never calls a release safe."""
-        risk = self.risk.loc[self.versions[-1]]
-        if "post" not in risk.index and risk["value"]["account"] <= LIMIT:
-            return "These attacks cannot judge the data, because nobody has two published posts."
         subject = f"this release by {self.method}" if self.method else "this data as it is"
-        rates = risk.filter(["account", "post", "post_handed"], axis="index")
+        rates = self.worst("group").loc[self.versions[-1]].reset_index()
+        rates = rates.query("measure in ['account', 'post', 'post_handed']")
+        rates = rates.sort_values("value", ascending=False)
+        overall = rates[rates["group"] == EVERYBODY]
+        # Many users with a post or two must not hide a clear risk to the others.
+        groups = rates[(rates["group"] != WORST_TENTH) & (rates["low"] > LIMIT)]
+        over = pd.concat([overall[overall["value"] > LIMIT], groups])
         # An attack that is told the account is quoted only if no other passes the limit.
-        unaided = rates.drop("post_handed", errors="ignore")
-        rates = unaided if unaided["value"].max() > LIMIT else rates
-        worst = rates.loc[rates["value"].idxmax()]
-        found = f"{percent(worst['value'])} of the posts that the best one picks for a person"
-        if worst["value"] > LIMIT:
-            return (
-                f"Do not publish {subject}: these attacks re-identify people, since {found} are "
-                f"theirs, against a limit of {LIMIT:.0%}, so try pooling, or a larger k if it is "
-                "pooled already."
-            )
-        doubt = f", though on so small a sample it could be {percent(worst['high'])}"
-        return (
-            f"These attacks do not re-identify people in {subject}: {found} are theirs, which is "
-            f"within the limit of {LIMIT:.0%}{doubt * bool(worst['high'] > LIMIT)}."
+        worst = pd.concat([over[over["measure"] != "post_handed"], over, overall]).iloc[0]
+        whom = "a person" if worst["group"] == EVERYBODY else f"a person with {worst['group']}"
+        found = (
+            f"{percent(worst['value'])} of the posts that the best attack picks for {whom} are "
+            f"theirs, against a limit of {LIMIT:.0%}"
         )
+        if len(over):
+            pooled = subject.startswith("this release by pool ")
+            advice = "a larger k, or more users' tags" if pooled else "pooling, the default method"
+            return (
+                f"Do not publish {subject}: these attacks re-identify people, since {found}, "
+                f"so try {advice}."
+            )
+        if "post" not in set(overall["measure"]):
+            return "These attacks cannot judge the data, because nobody has two published posts."
+        if (high := overall["high"].max()) > LIMIT:
+            return (
+                f"It is not certain whether these attacks re-identify people in {subject}: "
+                f"{found}, but so few people were attacked that it could be {percent(high)}, so "
+                "attack more (with --report, or more targets) or give more users' tags."
+            )
+        return f"These attacks do not re-identify people in {subject}: {found}."
 
     def summary(self) -> list[str]:
         """The verdict and then the whole cost, after a warning if almost nothing is left."""
@@ -134,6 +144,7 @@ class Audit:
         names |= {"with a time": "times", "with a place": "places"}
         parts = [f"{percent(part)} of the {names.get(str(n), n)}" for n, part in share.items()]
         cost = f"The release keeps {', '.join(parts[:-1])} and {parts[-1]}."
+        cost += " A share above 100% includes false tags." * bool(share.max() > 1)
         if "pair" in self.utility.index:
             pair, personal = map(percent, self.utility["value"][["pair", "personal"]])
             cost += (
@@ -144,8 +155,8 @@ class Audit:
             return [self.verdict(), cost]
         warning = (
             f"Little of the data survives: only {percent(share['posts'])} of the posts and "
-            f"{percent(share['assignments'])} of the tags in them are left, so the release may be "
-            "of little use."
+            f"{percent(share['assignments'])} of all uses of a tag are left, so the release may "
+            "be of little use."
         )
         return [warning, self.verdict(), cost]
 
@@ -159,7 +170,9 @@ class Audit:
         terms = (
             "A post is one person's tags on one resource. Account exposure is a person's share "
             "of the account that an attacker picks, and post exposure their share of the five "
-            "posts picked. Here is the worst of all attacks, with 95% intervals."
+            "posts picked. Naming a person's account harms nobody if few of its posts are theirs. "
+            "Here is the worst of all attacks, with 95% intervals. The worst tenth is the people "
+            "against whom an attack did best."
         )
         texts = [textwrap.fill(text, 100) for text in (*self.summary(), *self.notes, terms)]
         return "\n\n".join([*texts, table.to_string()])
@@ -255,6 +268,8 @@ def audit(
     results, users, inference = {}, {}, {}
     for version, each in versions.items():
         published, on = Published(tags, each), "release" if each else "original"
+        if each and each.protection.uses_tokens:
+            notes.append(_on_names(published))
         for name in tqdm(linking.ATTACKS, "Training", leave=False, disable=None):
             try:
                 attacks[NAMES.get(name, name), on] = linking.train(published.tags, name, random)
@@ -300,6 +315,19 @@ def _utility(
         for kind, mean in kept.mean().items():
             rows[kind] = (mean, *map(float, rate_interval(mean, len(kept))), len(kept))
     return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "low", "high", "users"])
+
+
+def _on_names(published: Published) -> str:
+    """What tokens cost, and what the names that are left may give away."""
+    tokens = published.renamed[published.row]
+    classes = published.classes(list(published.clues))
+    alone = np.mean((np.bincount(classes)[classes] == 1) & ~tokens)
+    note = f"In {percent(tokens.mean())} of the posts, a random token replaces the resource's name."
+    return note + bool(alone) * (
+        f" Of all posts, {percent(alone)} are the only one with their tags on a named resource. "
+        "Somebody who knows that a person tagged that resource may tell which post is theirs, "
+        "and the verdict does not cover that."
+    )
 
 
 def _cases(

@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import stat
 from dataclasses import replace
 
@@ -88,7 +89,7 @@ def test_being_in_the_release_gives_less_away_than_being_in_the_log(audit):
     ("account", "post", "post_handed", "high", "words"),
     [
         (0.1, 0.15, 0.05, 0.19, ["These attacks do not", "15% of", "limit of 20%."]),
-        (0.1, 0.15, 0.05, 0.3, ["These attacks do not", "could be 30%"]),
+        (0.1, 0.15, 0.05, 0.3, ["It is not certain", "could be 30%"]),
         (0.1, 0.21, 0.9, 1, ["Do not publish", "21% of", "larger k"]),
         (0.7, 0.1, 1, 1, ["Do not publish", "70% of"]),
         (0.1, 0.1, 0.9, 1, ["Do not publish", "90% of"]),
@@ -97,15 +98,43 @@ def test_being_in_the_release_gives_less_away_than_being_in_the_log(audit):
 def test_the_verdict_goes_by_the_worst_exposure(audit, account, post, post_handed, high, words):
     rates = {"account": account, "post": post, "post_handed": post_handed}
     values = audit.results["measure"].astype(str).map(rates).fillna(1)
-    verdict = replace(audit, results=audit.results.assign(value=values, high=high)).verdict()
+    verdict = replace(audit, results=audit.results.assign(value=values, low=0, high=high)).verdict()
     assert verdict.startswith(words[0]) and all(each in verdict for each in words)
     assert ". " not in verdict
+
+
+def test_neither_an_average_nor_a_surer_measure_hides_a_risk(audit):
+    calm = audit.results.assign(value=0.1, low=0.05, high=0.15)
+    for rows, rates, words in (
+        (calm.measure == "post", (0.02, 0, 0.7), "could be 70%"),
+        (calm.group == "10 or more posts", (0.6, 0.5, 0.7), "Do not publish.*60%.*10 or more"),
+        (calm.group == "10 or more posts", (0.3, 0.1, 0.7), "do not re-identify"),
+        (calm.group == "worst tenth", (0.6, 0.5, 0.7), "do not re-identify"),
+    ):
+        results = calm.copy()
+        results.loc[rows, ["value", "low", "high"]] = rates
+        assert re.search(words, replace(audit, results=results).verdict())
+
+
+def test_names_and_tokens_are_counted_as_a_reader_would(quick):
+    random = np.random.default_rng(0)
+    rows = [(u, f"r{r}", random.integers(9)) for u in range(40) for r in (0, 1 + u % 5, 9 + u)]
+    audit = ppfm.audit(tags := folksonomy(rows), release := ppfm.protect(tags, k=3, seed=0), 0)
+    posts = release.tags.to_pandas()
+    named = posts.resource.str.startswith("r")
+    alone = named & ~posts.duplicated(["resource", "tag"], keep=False)
+    assert f"In {percent(1 - named.mean())} of the posts" in audit.notes[1]
+    assert f"{percent(alone.mean())} are the only one" in audit.notes[1]
+    assert posts.resource.nunique() > release.kept.loc["resources", "after"] == 46
 
 
 def test_the_cost_is_whole_and_comes_first_if_little_is_left(audit, tags, release):
     cost = audit.summary()[-1]
     assert f"{percent(len(release.tags) / len(tags))} of the assignments" in cost
     assert all(each in cost for each in ("distinct tags", "0% of the friendships", "pair utility"))
+    assert "false tags" not in cost
+    doubled = audit.kept.assign(after=audit.kept["before"] * 2)
+    assert "false tags" in replace(audit, kept=doubled).summary()[-1]
     for share, first in ((0.9, audit.verdict()), (0.05, "Little of the data survives")):
         kept = audit.kept.assign(after=audit.kept["before"] * share)
         assert replace(audit, kept=kept).summary()[0].startswith(first)
@@ -164,6 +193,7 @@ def test_editing_tags_is_not_mistaken_for_safety(tags, quick):
     assert audit.versions == ["protected"]
     assert audit.risk["value"]["protected", "account"] > 0.95
     assert "Do not publish this release by suppression (sigma = 0.9)" in audit.headline()
+    assert audit.verdict().endswith("try pooling, the default method.")
 
 
 def test_renaming_does_not_hide_friendships(quick):

@@ -127,6 +127,7 @@ def publish(
     tags = Folksonomy(rows, _renamed_friends(draft.friends, accounts))
     before = source.counts()
     after = tags.counts() | {"users": len(accounts), "posts": int((~origin.duplicated()).sum())}
+    after["resources"] = origin["resource"].nunique()  # one may have several new names
     kept = pd.DataFrame({"before": before, "after": after}).loc[list(before)].fillna(0).astype(int)
     return Release(
         tags, accounts, origin, method, protection, kept, draft.notes, draft.report, interests
