@@ -27,7 +27,7 @@ class _Path(click.Path):
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it cleans up too
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)  # cleans up as Ctrl-C
         log, messages = logging.getLogger("ppfm"), logging.StreamHandler()
         log.setLevel(logging.INFO)  # which says how each file was read
         log.addHandler(messages)
@@ -41,6 +41,7 @@ class _Commands(click.Group):
         except (OSError, NotebookError) as error:
             raise click.ClickException(str(error)) from error
         finally:
+            signal.signal(signal.SIGTERM, earlier)
             log.setLevel(logging.NOTSET)
             log.removeHandler(messages)
 

@@ -471,10 +471,8 @@ def parse_times(values: pd.Series, source: str, dayfirst: bool | None = None) ->
         times = np.full(len(cells) + 1, "NaT", "M8[us]")  # the last is for the code -1
         times[:-1][is_number] = _numbered_times(cells[is_number].astype(float))
         times[:-1][~is_number] = _written_times(cells[~is_number], source, dayfirst)
-        if (
-            len(unread := cells[np.isnat(times[:-1]) & ~cells.str.match(r"\d{4}-\d+-[\d: ]+$")])
-            > len(cells) / 2
-        ):
+        unread = cells[np.isnat(times[:-1]) & ~cells.str.match(r"\d{4}-\d+-[\d: ]+$")]
+        if len(unread) > len(cells) / 2:
             raise InputError(f"{source}: write times as 2024-01-31 18:30, not {unread.iloc[0]!r}.")
         times, is_given = times[codes], values.notna() & (codes >= 0)
     # The bounds are fixed, so that a file reads alike in any year. Epoch 0 and -1 mean "no time".
@@ -500,9 +498,9 @@ def _written_times(cells: pd.Series, source: str, dayfirst: bool | None) -> np.n
     """ISO 8601, or else whatever pandas reads, once the order of day and month is known."""
     cells = cells.str.replace(r"^(\d{4})[:/](\d\d)[:/]", r"\1-\2-", regex=True)  # as cameras write
     times = _to_times(cells, format="ISO8601")
-    is_left = np.isnat(times) & ~cells.str.match(r"\d{4}-\d+-\d+(?:$|[T ][\d:]+$)|\d\d?:").to_numpy(
-        bool
-    )
+    # pandas would guess at an impossible ISO date, a time with no date, and a zone such as CST.
+    unknowable = r"\d{4}-\d+-\d+(?:$|[T ][\d:]+$)|\d\d?:|.*:\d\d.* (?:[A-FH-Z][A-Z]{1,2}|GS)T\b"
+    is_left = np.isnat(times) & ~cells.str.match(unknowable).to_numpy(bool)
     # Otherwise GMT+2 would be read as two hours behind.
     left = cells[is_left].str.replace(r"(?:GMT|UTC)([-+]\d)", r"\1", regex=True)
     for century, years in (("19", r"69|[7-9]\d"), ("20", r"\d\d")):  # or today's date would decide

@@ -56,7 +56,7 @@ def test_a_wheel_reproduces_and_verifies_away_from_the_checkout(tmp_path):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     bundled = tmp_path / "site/ppfm/_bundled"
-    wanted = ["notebooks/*.ipynb", "experiments/*/*", "reports/[pq]*/*/*"]
+    wanted = ["notebooks/*.ipynb", "experiments/*/*.yaml", "reports/[pq]*/*/*"]
     for pattern in wanted:
         names = [{p.relative_to(root) for p in root.glob(pattern)} for root in (bundled, ROOT)]
         assert names[0] == names[1] != set()
@@ -68,4 +68,5 @@ def test_a_wheel_reproduces_and_verifies_away_from_the_checkout(tmp_path):
 
     command("reproduce", "1", "--out", tmp_path / "out")
     assert "not a git checkout" in (tmp_path / "out/index.html").read_text("utf-8")
+    assert (tmp_path / "site/ppfm_studies/published.py").exists()
     assert "Different: 0" in command("verify", tmp_path / "out")
