@@ -43,8 +43,9 @@ class Rows(Source):
         _count(self.codes[starts[0] : starts[-1]], counts)
         return counts
 
-    def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
-        _set_bits(self._block_starts(block), self.codes, slots, granules)
+    def _fill_granules(self, block: int, slots: np.ndarray, out: np.ndarray) -> None:
+        spare = len(out) + (np.arange(len(slots), dtype=np.int32) & 15)  # see `_set_bits`
+        _set_bits(self._block_starts(block), self.codes, np.where(slots < 0, spare, slots), out)
 
     def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
         _transpose(self._block_starts(block), self.codes, *arrays)
@@ -104,21 +105,20 @@ def _count(codes: np.ndarray, counts: np.ndarray) -> None:
 
 
 @kernel
-def _set_bits(
-    starts: np.ndarray, codes: np.ndarray, slots: np.ndarray, granules: np.ndarray
-) -> None:
+def _set_bits(starts: np.ndarray, codes: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
     # A cache line of every granule is gathered first: writing bit by bit would thrash the cache.
-    columns = np.zeros((8, len(granules) + 1), np.uint64)  # slot -1 lands in each one's word 0
+    # Unwanted items go to 16 spare slots, since writes to a single one would wait on each other.
+    columns = np.zeros((8, len(out) + 16), np.uint64)
     baskets = len(starts) - 1
     for first in range(0, baskets, 512):
         for basket in range(first, min(first + 512, baskets)):
             word, bit = np.uint64(basket >> 6 & 7), np.uint64(1) << np.uint64(basket & 63)
             for at in range(np.uint64(starts[basket]), np.uint64(starts[basket + 1])):
-                columns[word, np.uint32(slots[np.uint32(codes[at])] + 1)] |= bit
-        words = np.uint64(min(8, granules.shape[1] - first // 64))
-        for slot in range(np.uint64(len(granules))):
+                columns[word, np.uint32(slots[np.uint32(codes[at])])] |= bit
+        words = np.uint64(min(8, out.shape[1] - first // 64))
+        for slot in range(np.uint64(len(out))):
             for line in range(words):
-                granules[slot, np.uint64(first // 64) + line] = columns[line, slot + np.uint64(1)]
+                out[slot, np.uint64(first // 64) + line] = columns[line, slot]
         columns[:] = 0
 
 
