@@ -102,13 +102,15 @@ class Table:
 
     def start_at(self, top: int, has_header: bool = True) -> None:
         """Set `top` rows aside. The last that repeats no name gives `names`; `body` is below."""
-        rows = [row for row in self.rows[top:] if any(row)]
+        below = self.rows[top : top + 1] if top and self.text else []
+        is_underlined = any(re.fullmatch(r"[-=+:]{3,}", "".join(row)) for row in below)
+        rows = [row for row in self.rows[top + is_underlined :] if any(row)]
         if rows[1:] and self.text and _FOOTER.fullmatch(",".join(rows[-1]).encode()):
             rows.pop()
         least = 2 if self.text and max(map(len, rows), default=0) > 2 else 1  # or it is a title
         above = [row for row in self.rows[:top] if sum(map(bool, row)) >= least and has_header]
         above = [row for row in above if len({*row} - {""}) == len(row) - row.count("")] or above
-        self.top, self.names = top, above[-1] if above else []
+        self.top, self.names = top + is_underlined, above[-1] if above else []
         self.body = [row for row in rows if row != self.names or not self.text]
 
     def find_header(self) -> bool:
@@ -272,6 +274,7 @@ def open_table(stream: Any, source: str, options: Options) -> Table:
         if len(lines) == wanted or len(head) > 2**24:
             break
     is_csv = bool(re.search(r"(?i)\.[ct]sv(\.|$)", f"{source}.{getattr(stream, 'name', '')}"))
+    is_csv &= vars(options).get("layout") != "fimi"
     is_tsv = ".tsv" in source.lower() and b"\t" in head
     mark = mark or ("\t" if is_tsv else find_separator(lines, is_csv))
     if mark == "::":  # the parsers split at one byte

@@ -52,7 +52,9 @@ def save(table: Any, path: StrPath) -> None:
     from ppfm.tables import to_pandas
 
     frame = to_pandas(table)
-    frame = frame.reset_index() if any(frame.index.names) else frame
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame])
+    if not frame.columns.is_unique:
+        raise InputError("Two columns of the table have the same name. Rename one of them.")
     columns = {str(name): column.to_numpy() for name, column in frame.items()}
     for name in columns.keys() & SET_COLUMNS:
         if not all(isinstance(cell, frozenset | set | list | np.ndarray) for cell in columns[name]):
@@ -140,13 +142,16 @@ def _write_parquet(sheet: Sheet, file: BinaryIO) -> None:
     labels = [_plain(label) for label in sheet.labels()]
     is_whole = bool(labels) and all(type(each) is int and abs(each) < 2**63 for each in labels)
     spell, item_type = (int, pa.int64()) if is_whole else (str, pa.string())
-    columns = {
-        name: pa.array(sheet.spelt(name, spell, tuple), pa.list_(item_type))
-        if name in SET_COLUMNS
-        else pa.array(column, from_pandas=True)
-        for name, column in sheet.columns.items()
-    }
-    pyarrow.parquet.write_table(pa.table(columns), file)
+
+    def array(name: str) -> Any:
+        if name in SET_COLUMNS:
+            return pa.array(sheet.spelt(name, spell, tuple), pa.list_(item_type))
+        try:
+            return pa.array(sheet.columns[name], from_pandas=True)
+        except pa.ArrowException:  # such as the intervals of pandas.cut, which become text
+            return pa.array(_each(str, sheet.columns[name]))
+
+    pyarrow.parquet.write_table(pa.table({name: array(name) for name in sheet.columns}), file)
 
 
 def _write_excel(sheet: Sheet, file: BinaryIO) -> None:

@@ -20,7 +20,6 @@ from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.layouts import (
     CUSTOMER_NAMES,
     ITEM_NAMES,
-    OCCASIONS,
     Options,
     Plan,
     quantity,
@@ -231,7 +230,7 @@ class _Reader:
     def _purchases(self) -> Iterator[Cells]:
         """A row is a purchase. The baskets come in the order of their first rows."""
         plan, table = self.plan, self.table
-        days = [] if self.options.basket else table.named(*OCCASIONS)
+        days = [] if self.options.basket else plan.occasions()
         column = self._columns(plan.item + plan.basket + plan.customer + plan.label + days)
         items, ids = column[plan.item[0]], np.zeros(1, np.int64)
         for at in plan.basket:
@@ -244,6 +243,10 @@ class _Reader:
             cases = {"a cell lists items": plan.split or "space", "a cell is one item": ""}
             problem = "no basket has two rows" if is_single else "some items look like lists"
             raise table.refusal(problem, {case: {"split": mark} for case, mark in cases.items()})
+        is_full = len(ids) == len(firsts) * np.count_nonzero(np.bincount(items[items >= 0]))
+        if is_full and len(firsts) > 3 and plan.columns[2:] and not (is_told or plan.quantity):
+            problem = "every basket has every item. If a column holds amounts, name it Quantity"
+            raise table.refusal(problem, {"each row is a purchase": {"layout": "long"}})
         if not self.options.basket and np.any(self._ids(column[plan.basket[0]], BLANKS) < 0):
             way = {"that is an id too": {"basket": table.name(plan.basket[0])}}
             raise table.refusal("some rows have NULL or the like for a basket. Mend them", way)

@@ -1,6 +1,6 @@
 """Association rules: the ways to split a frequent itemset into a confident "if" and "then"."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -139,7 +139,8 @@ def _holding(lattice: Lattice, items: Any) -> np.ndarray:
     """Whether each itemset holds one of `items`, if any are named. Row -1, the empty set, never."""
     if items is None:
         return np.append(np.ones(len(lattice), bool), False)
-    is_one = isinstance(items, Hashable) and (items in lattice.items or np.isscalar(items))
+    is_one = isinstance(items, str | bytes) or not isinstance(items, Iterable)
+    is_one = is_one or (isinstance(items, Hashable) and items in lattice.items)
     codes = [code for item in ([items] if is_one else items) for code in _codes_of(lattice, item)]
     is_named = np.isin(lattice.code_of_rank, codes)
     return np.concatenate([*(is_named[each.ranks].any(axis=1) for each in lattice.levels), [False]])

@@ -207,6 +207,9 @@ def _one_tag_a_row(frame: pd.DataFrame, table: Table, name: str) -> pd.DataFrame
     """Split the cells that list tags, or refuse those that seem to: each would be one odd tag."""
     if split := table.options.split:
         lists = [list(filter(None, split_list(cell, split))) for cell in frame["tag"].tolist()]
+        other = list_mark([each[0] for each in lists[:100] if each], 0.5)
+        if other and max(map(len, lists)) == 1:
+            raise table.refusal(f"{split!r} splits no cell", {f"{other!r} does": {"split": other}})
         return frame.assign(tag=lists).explode("tag").dropna(subset="tag").astype({"tag": str})
     cells = frame["tag"].iloc[:: 1 + len(frame) // 10_000].tolist()
     # Under a name such as "tags", one list is sign enough.

@@ -204,3 +204,17 @@ def test_rules_are_drawn_by_any_measure_with_whole_labels(estimated):
     labels = ppfm.mine([long], 1).plot_rules(ax=Figure().subplots()).get_yticklabels()
     assert "\n" in labels[0].get_text()
     assert all(name in labels[0].get_text().replace("\n", " ") for name in long)
+
+
+def test_a_reshaped_frame_is_saved_whole_or_refused(tmp_path):
+    frame, path = ppfm.mine([["a", "b"], ["a"]], 0.5).to_pandas(), tmp_path / "x.parquet"
+    banded = frame.assign(band=pd.cut(frame.support, [0, 0.5, 1]))
+    ppfm.save(banded.set_index("itemsets", drop=False), path)
+    assert pd.read_parquet(path).band.tolist() == ["(0.5, 1.0]", "(0.0, 0.5]", "(0.0, 0.5]"]
+    with pytest.raises(ppfm.InputError, match="same name"):
+        ppfm.save(pd.concat([frame, frame.support * 2], axis=1), path)
+
+
+def test_an_unknown_item_of_any_type_is_named():
+    with pytest.raises(ppfm.InputError, match="not among the items"):
+        ppfm.mine([["a", "b"]], 1).rules(right=pd.Timestamp("2020-01-01"))

@@ -211,9 +211,27 @@ class Plan:
                 f"no name says which column is the {'item' if self.basket else 'basket'}"
             )
         ids = [tuple(row[at : at + 1] for at in self.basket) for row in map(tuple, table.body)]
+        if not self.options.item and not self.has_lists:
+            self._refuse_line_numbers(ids)
         is_told = self.split is not None or self.has_lists or self.options.layout
         if not is_told and len(set(ids)) == len(ids):
             self.split = list_mark(self.columns[self.item[0]])
+
+    def _refuse_line_numbers(self, ids: list[tuple]) -> None:
+        """A column named Item may number all the rows, or the lines of each basket."""
+        cells, others = self.columns[self.item[0]], self._likely_items()
+        firsts = list(dict(zip(ids[::-1], cells[::-1], strict=True)).values())
+        is_counting = _counts_up(cells) or len(set(firsts)) == 1
+        if is_counting and others and len(firsts) > 3 and "".join(cells).isdigit():
+            names = map(self.table.name, (others[0], self.item[0]))
+            ways = {f"it is {name!r}": {"item": name} for name in names}
+            raise self.table.refusal("the item's column seems only to number the rows", ways)
+
+    def occasions(self) -> list[int]:
+        """The columns that say when or where a purchase was made."""
+        before = self._free(range(self.basket[0]))  # a later date may be that of a delivery
+        dated = [at for at in before if _DATE.fullmatch("".join(self.columns[at][:1]))]
+        return self.table.named(*OCCASIONS) + dated * (not self.table.named(_DAY))
 
     def _likely_items(self) -> list[int]:
         """The columns without a role that could hold items, those of words first."""
@@ -273,6 +291,11 @@ class Plan:
             if self.split and (options.layout or not self.basket + self.skipped):
                 ways = {"it lists items": {"split": self.split}, "it is one item": {"split": ""}}
                 raise table.refusal("some rows have a whole list in one cell", ways)
+        if not (self.item or self.is_even or self.is_vouched or options.layout):
+            ends = {tuple(bool(_NO_ITEM.fullmatch(cell)) for cell in row[-2:]) for row in rows}
+            if ends == {(False, True)}:
+                way = {"they are items": {"ignore": [*options.ignore, 0]}}
+                raise table.refusal("each row ends in an amount, date or address. Remove it", way)
         if not self.item:
             suspects = (
                 places[:1] if table.separator == SPACE else places[: None if self.is_even else 2]
