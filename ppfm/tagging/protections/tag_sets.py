@@ -1,7 +1,7 @@
 """Common tag sets: cut each post down to a subset that many people's posts are cut down to.
 
 Finding the best such cut is a facility location problem with lower bounds. The miner lists the
-candidate sets, and a greedy search with exchanges fills them.
+candidate sets, Lagrangian relaxation prices the posts, and a search with exchanges fills the sets.
 """
 
 from itertools import combinations, product
@@ -28,8 +28,9 @@ from ppfm.tagging.folksonomy import Codes
 from ppfm.tagging.protections.base import TOP
 
 CHOICES = 10  # the tags of a post that compete for the TOP places in its set
-WORTH = np.array([1, 1, 1, 1, 0.9, 0.2, 0.02])  # of a tag, by its rank for its resource
+WORTH = np.array([1, 1, 0.95, 0.9, 0.75, 0.3, 0.15, 0.05, 0.02])  # of a tag, by its rank
 POST_WORTH = 1.0  # of keeping a post at all
+PRICE_STEPS = np.geomspace(0.4, 0.04, 20)  # how far a post's price moves in each round of bids
 
 
 class _Options(NamedTuple):
@@ -112,9 +113,9 @@ def common_sets(
     table = np.full((len(codes.post_row), CHOICES), -1)  # the rows that compete in each post
     table[codes.post[common], column] = common
     items = np.where(table < 0, -1, codes.tag[table])
-    # Posts that give a resource the same tag share its worth.
+    # Posts that give a resource the same tag share its worth, but not all of them will keep it.
     label = pair_codes(codes.resource, codes.tag)
-    worth = (WORTH[np.minimum(ranks, len(WORTH) - 1)] / np.bincount(label)[label])[table]
+    worth = (WORTH[np.minimum(ranks, len(WORTH) - 1)] / np.bincount(label)[label] ** 0.7)[table]
     for detail in details:
         item = detail.groupby(list(detail)).ngroup().fillna(-1).to_numpy(int)
         items = np.c_[items, np.where(item < 0, -1, item + items.max() + 1)]
@@ -142,9 +143,16 @@ def _fill(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) -> 
     supplied = np.zeros(len(options.member), np.int32)
     filling = _Filling(np.full(len(items), -1), supplied, *np.zeros((3, len(starts)), np.int64))
     rarest_first = np.argsort(np.diff(starts), kind="stable")
-    # A post holds out for less and less, so that the most valuable sets fill first.
-    for price in [*np.arange(options.worth.max(initial=0), 0, -0.25), 0, *[-POST_WORTH] * 3]:
-        _sweep(options, starts, rarest_first, filling, float(price), k)
+    prices = np.zeros(len(items))
+    np.maximum.at(prices, options.post, 0.8 * options.worth)
+    for step in PRICE_STEPS:  # a post gets dearer if several sets bid for it, and cheaper if none
+        bids = _sweep(options, starts, rarest_first, filling, prices, k, False)
+        prices = np.maximum(prices + step * np.minimum(bids - 1, 2), 0)
+    # A post holds out for less and less, so that the sets that gain most fill first.
+    for margin in [0.2, 0.1, 0.05, 0, -0.05, -0.1, -0.2, -0.5, -prices] + [
+        -prices - POST_WORTH
+    ] * 2:
+        _sweep(options, starts, rarest_first, filling, prices + margin, k, True)
     kept = np.append(options.columns, 0)[filling.option]
     return (kept[:, None] >> np.arange(items.shape[1]) & 1).astype(bool)
 
@@ -184,27 +192,42 @@ def _options(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) 
 
 @kernel
 def _sweep(
-    options: _Options, starts: np.ndarray, sets: np.ndarray, filling: _Filling, price: float, k: int
-) -> None:
-    """Let each set take the posts that gain most by it. A post in no set counts as `price`."""
+    options: _Options,
+    starts: np.ndarray,
+    sets: np.ndarray,
+    filling: _Filling,
+    prices: np.ndarray,
+    k: int,
+    keep: bool,
+) -> np.ndarray:
+    """Let each set take the posts that gain most by it. A post in no set counts as its price.
+
+    Returns how many sets took each post. Unless `keep`, each set gives its posts back at once.
+    """
+    bids = np.zeros(len(prices), np.int64)
     for tag_set in sets:
         own = np.arange(starts[tag_set], starts[tag_set + 1])
         now = filling.option[options.post[own]]
-        gains = options.worth[own] - np.where(now < 0, price, options.worth[now])
+        gains = options.worth[own] - np.where(
+            now < 0, prices[options.post[own]], options.worth[now]
+        )
         if gains.max() <= 0:
             continue
         order = np.argsort(-gains)
         order = order[now[order] != own[order]]
+        offers, gains, best = own[order], gains[order], options.post[:0]
         # A higher cap admits more of one author's posts, but needs more of other people's.
         cap = max(2, 2 * filling.posts[tag_set] // k)
         best_gain, best_cap, is_capped = 0.0, 0, True
         while is_capped and cap * k <= 4 * len(own):
-            gain, is_capped = _recruit(options, filling, own[order], gains[order], cap, k, False)
+            gain, is_capped, taken = _recruit(options, filling, offers, gains, cap, k, False)
             if gain > best_gain:
-                best_gain, best_cap = gain, cap
+                best_gain, best_cap, best = gain, cap, taken
             cap += 1 + cap // 4
-        if best_cap:
-            _recruit(options, filling, own[order], gains[order], best_cap, k, True)
+        bids[best] += 1
+        if best_cap and keep:
+            _recruit(options, filling, offers, gains, best_cap, k, True)
+    return bids
 
 
 @kernel
@@ -216,11 +239,11 @@ def _recruit(
     cap: int,
     k: int,
     keep: bool,
-) -> tuple[float, bool]:
+) -> tuple[float, bool, np.ndarray]:
     """Take one set's `offers`, the best first, while they gain or the set still needs them.
 
-    Returns the gain, which is 0 if the set stays short, and whether a higher cap might gain more.
-    Unless `keep`, the moves are then undone.
+    Returns the gain, which is 0 if the set stays short, whether a higher cap might gain more, and
+    the posts taken. Unless `keep`, the moves are then undone.
     """
     tag_set = options.tag_set[offers[0]]
     most, total, is_capped = filling.cap[tag_set], 0.0, False
@@ -228,7 +251,10 @@ def _recruit(
     for offer, gain in zip(offers, gains):  # noqa: B905 (numba has no strict)
         if gain <= 0 and (total <= 0 or _holds(filling, tag_set, most, k)):
             break
-        if filling.supplied[options.member[offer]] >= cap:
+        # At a loss, take only what the set lacks: new people, or posts to outweigh its top author.
+        has_enough = most * k <= 2 * (filling.posts[tag_set] + max(0, k - filling.people[tag_set]))
+        limit = cap if gain > 0 else 1 if has_enough else most
+        if filling.supplied[options.member[offer]] >= limit:
             is_capped |= gain > 0
             continue
         post = options.post[offer]
@@ -246,7 +272,7 @@ def _recruit(
     else:
         for post, old in moves:
             _move(options, filling, post, old)
-    return total * holds, is_capped and holds
+    return total * holds, is_capped and holds, np.array([post for post, _ in moves])
 
 
 @kernel

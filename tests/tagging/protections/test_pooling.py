@@ -255,13 +255,13 @@ def test_random_pools_keep_the_guarantees_but_less(flickr):
 
 @pytest.mark.parametrize("name", ["delicious", "flickr"])
 def test_the_targets_on_real_data(real_data, name):
-    """Pair utility is about 35%, so a sample of this size can be held only to its error."""
     tags = ppfm.read_tags(real_data / f"tagging/{name}.csv.gz")
     release = ppfm.protect(tags, seed=0)
-    kept = Utility(tags, 0, users=600).kept(release)
+    # Pair utility is within a point or two of its target, so it takes thousands of questions.
+    kept = pd.concat(Utility(tags, seed, users=1500).kept(release) for seed in range(3))
     found = Exposure(tags, 0, targets=200, min_posts=2).of(release).mean()
     assert release.posts_kept >= 0.8 and kept.personal.mean() >= 0.4
-    assert kept.pair.mean() + 2 * kept.pair.sem() >= 0.35
+    assert kept.pair.mean() >= 0.35
     assert found[["account", "post", "post_handed"]].max() <= 0.2
 
 
