@@ -269,7 +269,8 @@ def audit(
     for version, each in versions.items():
         published, on = Published(tags, each), "release" if each else "original"
         if each and each.protection.uses_tokens:
-            notes.append(_on_names(published))
+            share = percent(published.renamed[published.row].mean())
+            notes.append(f"In {share} of the posts, a random token replaces the resource's name.")
         for name in tqdm(linking.ATTACKS, "Training", leave=False, disable=None):
             try:
                 attacks[NAMES.get(name, name), on] = linking.train(published.tags, name, random)
@@ -315,19 +316,6 @@ def _utility(
         for kind, mean in kept.mean().items():
             rows[kind] = (mean, *map(float, rate_interval(mean, len(kept))), len(kept))
     return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "low", "high", "users"])
-
-
-def _on_names(published: Published) -> str:
-    """What tokens cost, and what the names that are left may give away."""
-    tokens = published.renamed[published.row]
-    classes = published.classes(list(published.clues))
-    alone = np.mean((np.bincount(classes)[classes] == 1) & ~tokens)
-    note = f"In {percent(tokens.mean())} of the posts, a random token replaces the resource's name."
-    return note + bool(alone) * (
-        f" Of all posts, {percent(alone)} are the only one with their tags on a named resource. "
-        "Somebody who knows that a person tagged that resource may tell which post is theirs, "
-        "and the verdict does not cover that."
-    )
 
 
 def _cases(

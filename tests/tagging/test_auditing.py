@@ -124,7 +124,7 @@ def test_names_and_tokens_are_counted_as_a_reader_would(quick):
     named = posts.resource.str.startswith("r")
     alone = named & ~posts.duplicated(["resource", "tag"], keep=False)
     assert f"In {percent(1 - named.mean())} of the posts" in audit.notes[1]
-    assert f"{percent(alone.mean())} are the only one" in audit.notes[1]
+    assert named.any() and not alone.any()
     assert posts.resource.nunique() > release.kept.loc["resources", "after"] == 46
 
 

@@ -69,10 +69,11 @@ class Pooling(Protection):
             shown = indicator_matrix(post, tag, (len(posts), len(codes.tags)))
             resources = codes.post_resource[posts]
             dealt = deal(shown, resources, interests, random)
-            names, tokens = _names(codes.resources, resources, dealt, k, random)
+            kept = frame[LABELS].iloc[rows].assign(**shown_details)
+            names, tokens = _names(codes.resources, resources, _shows(kept, post), dealt, k, random)
         group, place = np.nonzero(interests >= 0)
         return Draft(
-            frame[LABELS].iloc[rows].assign(**shown_details),
+            kept,
             groups=groups[user],
             resources=names.iloc[post],
             notes=(f"{tokens:,} of {len(posts):,} posts have a token for a resource.",),
@@ -127,10 +128,9 @@ def broken_conditions(release: Release, k: int) -> list[str]:
     """What `release` lacks to be pooled with this k, counted afresh as a reader would see it."""
     frame, codes = release.tags.to_pandas(), release.tags.codes
     person, people = pd.factorize(release.origin["user"])
-    # A post shows the sum of its rows' hashes, so a repeated row or an odd time would stand out.
-    hashes = pd.util.hash_pandas_object(frame.drop(columns=["user", "resource"]), index=False)
-    shows = pd.Series(pd.util.hash_array(hashes.to_numpy())).groupby(codes.post).sum()
-    posts = pd.DataFrame({"shows": shows, "person": person[codes.post_row]})
+    posts = pd.DataFrame({"shows": _shows(frame, codes.post), "person": person[codes.post_row]})
+    named = frame["resource"].to_numpy(object) == release.origin["resource"].to_numpy(object)
+    alike = posts.groupby(["shows", codes.post_resource])["person"].transform("nunique")
     crowds = posts.value_counts().groupby("shows").agg(["size", "max", "sum"])
     sizes = release.accounts.value_counts().reindex(codes.users, fill_value=0)
     home = codes.users.get_indexer(release.accounts[people])
@@ -145,10 +145,17 @@ def broken_conditions(release: Release, k: int) -> list[str]:
         "each post has one author": (person == person[codes.post_row][codes.post]).all(),
         f"{k} people show whatever a post shows": (crowds["size"] >= k).all(),
         f"nobody supplies over 2/{k} of such posts": (crowds["max"] * k <= 2 * crowds["sum"]).all(),
+        f"{k} people show the same on a named resource": (alike[named[codes.post_row]] >= k).all(),
         f"{several} of an account's people use each of its interests": interests.empty
         or (np.min(at) >= 0 and (sharing[at] >= several).all()),
     }
     return [condition for condition, holds in conditions.items() if not holds]
+
+
+def _shows(frame: pd.DataFrame, post: np.ndarray) -> np.ndarray:
+    """A number for what each post shows. It sums the rows' hashes, so a repeated row stands out."""
+    hashes = pd.util.hash_pandas_object(frame.drop(columns=["user", "resource"]), index=False)
+    return pd.factorize(pd.Series(pd.util.hash_array(hashes.to_numpy())).groupby(post).sum())[0]
 
 
 def deal(
@@ -216,18 +223,24 @@ def _interests(
 
 
 def _names(
-    labels: pd.Index, resources: np.ndarray, dealt: np.ndarray, k: int, random: np.random.Generator
+    labels: pd.Index,
+    resources: np.ndarray,
+    shows: np.ndarray,
+    dealt: np.ndarray,
+    k: int,
+    random: np.random.Generator,
 ) -> tuple[pd.Series, int]:
-    """Each post's resource, or a token if it has under k people, and how many posts have tokens.
+    """Each post's resource if k posts show the same on it, or a token; and how many have tokens.
 
     Tokens are a random numbering. Unlike a hash, it cannot be tested against a list of URLs.
     """
     # Two posts on one resource would merge in one account, so the second gets another name.
     repeat = ranks_within(pair_codes(resources, dealt), random.random(len(dealt)))
     copy = pair_codes(resources, repeat)
-    named = (np.bincount(copy)[copy] >= k) & (repeat == 0)
+    alike = pair_codes(copy, shows)
+    named = (np.bincount(alike)[alike] >= k) & (repeat == 0)
     names, prefix = pd.Series(labels[resources]), "token"
-    while names[named].astype(str).str.startswith(prefix).any():
+    while labels.astype(str).str.startswith(prefix).any():
         prefix += "-"
     hidden, number = np.unique(copy[~named], return_inverse=True)
     if len(hidden):

@@ -90,6 +90,19 @@ def test_a_resource_is_counted_after_the_withholding():
     assert "page" not in set(release.tags.to_pandas().resource)
 
 
+@pytest.mark.parametrize(("tag", "time"), [("y", "2020-01-05"), ("x", "2021-06-05")])
+def test_a_name_is_shown_only_with_what_k_posts_show_on_it(tag, time):
+    rows = [(user, "page", "x", "2020-01-05") for user in range(10)]
+    rows += [(user, "page", tag, time) for user in (10, 11)]
+    rows += [(user, f"own{user}", tag, time) for user in range(600)]
+    tags = ppfm.Folksonomy(pd.DataFrame(rows, columns=["user", "resource", "tag", "time"]))
+    release = ppfm.protect(tags, times="month", seed=0)
+    names = release.tags.to_pandas().resource.set_axis(release.origin.user)
+    names = names[release.origin.resource.to_numpy() == "page"]
+    assert sorted(names.index[names == "page"]) == [*range(10)]
+    assert names[10] == names[11] != "page"
+
+
 def test_two_posts_on_one_resource_never_merge():
     tags = folksonomy([(user, "page", tag) for user in range(20) for tag in ("x", user % 2)])
     release = ppfm.protect(tags, seed=0)  # two accounts for twenty posts
@@ -166,6 +179,7 @@ def test_the_order_of_rows_and_tokens_says_nothing(flickr):
         ([(0, 0, "x")], {}, "3 people show"),  # a repeated row
         ([(1, 0, "x")], {}, "one author"),
         ([(0, n, "x") for n in range(3, 7)], {}, "over 2/3"),
+        ([], {"origin": pd.DataFrame({"user": range(3), "resource": [100, 1, 2]})}, "named"),
         ([], {"interests": pd.Series({"a": "unused"})}, "interests"),
         ([(0, 9, "y")], {"interests": pd.Series({"a": "y"})}, "interests"),
     ],
@@ -175,7 +189,7 @@ def test_a_broken_condition_stops_the_release(rows, change, condition):
         frame = folksonomy([(user, user, "x") for user in range(3)] + rows).to_pandas()
         return dataclasses.replace(
             ppfm.protect(ppfm.Folksonomy(frame), k=3),
-            tags=ppfm.Folksonomy(frame.assign(user="a")),
+            tags=ppfm.Folksonomy(frame.assign(user="a", resource=frame.resource + 100)),
             origin=frame[["user", "resource"]],
             accounts=pd.Series(["a"] * 3),
             interests=pd.Series({"a": "x"}),
