@@ -38,14 +38,15 @@ _SECRET = "Keep such exact numbers out of the release."
 
 # Shares of the whole budget.
 _FOR_PEOPLE, _FOR_SURVEY = 0.02, 0.01
-_FOR_SELECTION = (0.08, 0.08), (0.35, 0.65)  # in two rounds: at most, and if items would be lost
+_FOR_SELECTION = (0.08, 0.08), (0.25, 0.65)  # in two rounds: at most, and if items would be lost
 _LEAST_FOR_SELECTION = 0.04  # since the buyers of some items weigh far less than the average
 # Shares of what is left when a size of itemset begins.
-_FOR_FIRST_ROUND, _FOR_SELECTED_ITEMS = 0.33, 0.08  # selection has counted these once already
-_FOR_ONE_SIZE = 0.45, 0.9  # both rounds, at least and at most
+_FOR_FIRST_ROUND, _FOR_SELECTED_ITEMS = 0.33, 0.04  # selection has counted these once already
+_FOR_ONE_SIZE = 0.55, 0.9  # both rounds, at least and at most
 _FOR_HISTOGRAM = 0.1  # of each round
 _NEAR = 0.65  # a count of this share of the threshold may yet turn out to be frequent
-_IN_DOUBT = 1.4  # a candidate within so many standard errors of the threshold is asked about again
+_IN_DOUBT = 1.6  # a candidate within so many standard errors of the threshold is asked about again
+_OWN_LIFT, _SHARED_LIFT = 0.35, 0.2  # the spread of an itemset's own lift, and of a subset's
 _UNEVEN = 0.25  # how much itemsets differ in mean weight, relative to how much their holders do
 _BIAS_COST = 2.3  # bias does more harm than noise of its size, since asking again repeats it
 _INHERITED = 3  # the weight of the subsets' errors in a variance, for intervals that cover 95%
@@ -339,8 +340,14 @@ class _PrivateCounter(Counter):
 
     def _shrink(self, evidence: _Evidence, subsets: np.ndarray, below: Estimates) -> Estimates:
         """Draw the counts toward what their subsets predict. The summaries are confidences."""
-        prior = (self.people, None) if subsets.shape[1] == 1 else _predict(subsets, below)
-        counts, variances = shrink_counts(evidence.counts, evidence.variances, *prior)
+        ceilings, predicted = np.array(self.people), None
+        if subsets.shape[1] > 1:
+            ceilings, predicted = _predict(subsets, below)
+            predicted *= _shared_lifts(evidence, predicted, subsets, below)
+            predicted = np.minimum(predicted, 0.99 * ceilings)
+        counts, variances = shrink_counts(evidence.counts, evidence.variances, ceilings, predicted)
+        # The median makes the fewest mistakes, and lies below the mean as a log-normal's does.
+        counts /= np.sqrt(1 + variances / np.maximum(counts, self.least) ** 2)
         counts, variances = np.maximum(counts, 1e-3), np.maximum(variances, 1e-6)
         # The more that a count rests on its subsets, the more of their error it inherits.
         leaning = np.maximum(1 - variances / evidence.variances, 0)
@@ -359,6 +366,33 @@ class _PrivateCounter(Counter):
         ahead = np.sum(np.sqrt(ceilings * predicted) >= _NEAR * self.least)
         growth = (ahead + 1) / (np.sum(estimates.counts >= _NEAR * self.least) + 1)
         return float(np.clip(1 / (1 + growth ** (2 / 3)), *_FOR_ONE_SIZE))
+
+
+def _shared_lifts(
+    evidence: _Evidence, predicted: np.ndarray, subsets: np.ndarray, below: Estimates
+) -> np.ndarray:
+    """A factor for each prediction, from the other candidates that share a subset with it.
+
+    An item that is bought in large baskets, or was counted too low, lifts all its pairs. The lifts
+    are fitted in logarithms by a robust ridge regression, without the candidate's own count.
+    """
+    assert below.variances is not None
+    ridges = 1 / (below.variances / below.counts**2 + _SHARED_LIFT**2)[subsets]
+    common, lifts = 0.0, np.zeros(subsets.shape)
+    for step in range(6):
+        expected = predicted * np.exp(common + lifts.sum(axis=1))
+        misses = evidence.counts - expected
+        weights = expected / (evidence.variances + (_OWN_LIFT * expected) ** 2 + misses**2 / 8)
+        if step < 3:  # first the lift of them all, which `shrink_counts` will fit for itself
+            common += np.clip(weights @ misses / (weights @ expected + 3), -1, 1)
+            continue
+        precisions = np.broadcast_to((weights * expected)[:, None], subsets.shape)
+        pull, precision = (
+            np.bincount(subsets.ravel(), own.ravel())[subsets] - own
+            for own in ((weights * misses)[:, None] + precisions * lifts, precisions)
+        )
+        lifts += 0.7 * (np.clip(pull / (precision + ridges), -1, 1) - lifts)
+    return np.exp(lifts.sum(axis=1))
 
 
 def _predict(subsets: np.ndarray, below: Estimates) -> tuple[np.ndarray, np.ndarray]:
