@@ -111,7 +111,11 @@ class Table:
         above = [row for row in self.rows[:top] if sum(map(bool, row)) >= least and has_header]
         above = [row for row in above if len({*row} - {""}) == len(row) - row.count("")] or above
         self.top, self.names = top + is_underlined, above[-1] if above else []
-        self.body = [row for row in rows if row != self.names or not self.text]
+        # Where cells repeat their column's name to mark an item, a full row is no second header.
+        others = [row for row in rows if row != self.names]
+        are_marks = others and all({*row} <= {"", *BLANKS, *self.names} for row in others)
+        self.skips_repeats = bool(self.text) and not are_marks
+        self.body = others if self.skips_repeats else rows
 
     def find_header(self) -> bool:
         """Start below the first row with two known names, or one that the user has given."""
@@ -158,7 +162,10 @@ class Table:
         for rival in places[1:]:
             rows = (row for row in self.body if len(row) > max(places) and row[rival])
             pairs = {(row[places[0]], row[rival]) for row in rows}
-            if any(len(pairs) > 1.2 * len(set(side)) or "" in side for side in zip(*pairs)):  # noqa: B905
+            sides = list(zip(*pairs, strict=True))
+            is_namesake = words(self.names[rival]) == words(self.names[places[0]])
+            differs = is_namesake and any(own != other for own, other in pairs)
+            if differs or any(len(pairs) > 1.2 * len(set(side)) or "" in side for side in sides):
                 names = map(self.name, (places[0], rival))
                 ways = {f"it is {name!r}": self.options.naming({role: name}) for name in names}
                 raise self.refusal(f"two columns could be the {role}", ways)
@@ -196,7 +203,7 @@ class Table:
         titles = [row for row in self.rows[: self.top] if any(row) and row != self.names]
         if any(row[0][:1] not in ("#", "%") for row in titles) and self.options.header_rows is None:
             self.warn(f"{len(titles)} of the first {self.top} lines were left out as a title.")
-        is_named = any(name[:1].isalpha() for name in self.names)
+        is_named = self.skips_repeats and any(name[:1].isalpha() for name in self.names)
         header = b"\n%b\n" % above[self.rows.index(self.names)] if is_named else None
         for chunk in chain(self.tail, [None]):
             if chunk and chunk.isspace():  # the last filled line stays held
@@ -217,7 +224,7 @@ class Table:
 
         if self.frame is not None:
             frame = self.frame.iloc[:, columns].set_axis(columns, axis=1).reset_index(drop=True)
-            frame = frame.convert_dtypes(convert_string=False).astype("string").fillna("")
+            frame = frame.convert_dtypes().astype("string").fillna("")
         else:
             frame = self._parse(columns)
         frame = pd.DataFrame({at: frame[at].astype(str).str.strip() for at in columns})
@@ -285,7 +292,8 @@ def open_table(stream: Any, source: str, options: Options) -> Table:
 
 
 def frame_table(frame: pd.DataFrame, source: str, options: Options) -> Table:
-    first = frame.head(SAMPLE_ROWS).astype(object).fillna("").to_numpy().tolist()
+    head = frame.head(SAMPLE_ROWS).astype(object)
+    first = np.where(head.isna(), "", head).tolist()
     rows = [[str(whole(cell)).strip() for cell in row] for row in [frame.columns, *first]]
     return Table(source, options, rows, frame=frame)
 
@@ -500,16 +508,21 @@ def _numbered_times(numbers: pd.Series) -> np.ndarray:
 def _written_times(cells: pd.Series, source: str, dayfirst: bool | None) -> np.ndarray:
     """ISO 8601, or else whatever pandas reads, once the order of day and month is known."""
     cells = cells.str.replace(r"^(\d{4})[:/](\d\d)[:/]", r"\1-\2-", regex=True)  # as cameras write
-    times = _to_times(cells, format="ISO8601")
+    cells = cells.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", "", regex=True)
+    times = np.full(len(cells), "NaT", "M8[us]")
+    has_offset = cells.str.contains("[T ].*[-+]").to_numpy(bool)
+    for part in (has_offset, ~has_offset):  # pandas 2 lends an offset to the cells that follow
+        times[part] = _to_times(cells[part], format="ISO8601")
+    is_word = ~cells.str.contains(r"\d").to_numpy(bool)  # pandas reads "now" and "today"
+    times[is_word] = np.datetime64("NaT", "us")
     # pandas would guess at an impossible ISO date, a time with no date, and a zone such as CST.
     unknowable = r"\d{4}-\d+-\d+(?:$|[T ][\d:]+$)|\d\d?:|.*:\d\d.* (?:[A-FH-Z][A-Z]{1,2}|GS)T\b"
-    is_left = np.isnat(times) & ~cells.str.match(unknowable).to_numpy(bool)
+    is_left = np.isnat(times) & ~is_word & ~cells.str.match(unknowable).to_numpy(bool)
     # Otherwise GMT+2 would be read as two hours behind.
     left = cells[is_left].str.replace(r"(?:GMT|UTC)([-+]\d)", r"\1", regex=True)
     for century, years in (("19", r"69|[7-9]\d"), ("20", r"\d\d")):  # or today's date would decide
-        left = left.str.replace(
-            rf"^(\d\d?[-/.]\w+[-/.])({years})\b", rf"\g<1>{century}\2", regex=True
-        )
+        short = rf"^((?:(?:\d\d?[a-z]*|[A-Za-z]+)[-/., ]+){{2}})({years})([ ,T]|$)"
+        left = left.str.replace(short, rf"\g<1>{century}\2\3", regex=True)
     first, second = left.str.extract(r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]").astype(float).to_numpy().T
     is_unsure = (first != second) & (np.maximum(first, second) <= 12)
     if dayfirst is None:

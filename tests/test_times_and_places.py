@@ -62,7 +62,7 @@ def test_spellings_can_be_mixed():
     [
         *("1934-00-01", "2011-02-29", "2011/13/05", "0000-00-00 00:00:00", "2011-01-01 25:00"),
         *("31/02/2011", "99/99/2011", "9999-12-31", "0001-01-01", "0", "-1", "1e400", "soon"),
-        *("1970-01-01 00:00:00", "31 Feb 2011"),
+        *("1970-01-01 00:00:00", "31 Feb 2011", "now", "today"),
     ],
 )
 def test_impossible_times_are_missing_and_counted(cell, caplog):
@@ -124,3 +124,16 @@ def test_an_impossible_place_loses_both_coordinates(caplog):
 def test_a_column_of_words_is_refused():
     with pytest.raises(InputError, match="not 'Paris'"):
         places(["1", "2"], ["", "Paris"])
+
+
+@pytest.mark.parametrize("cell", ["28 11 70", "28 Nov 70", "Nov 28, 70", "Sat, 28th Nov 70 00:00"])
+def test_a_two_digit_year_is_from_1969_to_2068(cell):
+    assert parse(cell) == [datetime(1970, 11, 28)]
+
+
+def test_a_weekday_does_not_hide_the_order_of_day_and_month():
+    assert parse("Thu 01/02/2024", "Tue 13/02/2024")[0] == datetime(2024, 2, 1)
+
+
+def test_an_offset_holds_for_its_own_cell_only():
+    assert [time.hour for time in parse("2010-11-28T22:29+02:00", "2010-11-28T22:29")] == [20, 22]

@@ -121,8 +121,13 @@ def _text_cell(value: Any) -> bytes:
 
 def _write_json(sheet: Sheet, file: BinaryIO) -> None:
     """A list with an object a row. JSON has no infinity, so that is null."""
+
+    def label(item: Any) -> orjson.Fragment:
+        is_whole = type(value := _plain(item)) is int  # orjson stops at 64 bits
+        return orjson.Fragment(str(value) if is_whole else orjson.dumps(value))
+
     columns = {
-        name: sheet.spelt(name, _plain, tuple) if name in SET_COLUMNS else column
+        name: sheet.spelt(name, label, tuple) if name in SET_COLUMNS else column
         for name, column in sheet.columns.items()
     }
     file.write(b"[")

@@ -84,7 +84,13 @@ def from_file(path: StrPath, options: Options) -> Read:
                 raise InputError(f"{source} holds a .ppfm file, which is read in place. Name it.")
             from ppfm.baskets import store  # pyarrow is slow to import
 
-            return store.load(file, options.distortion)
+            items, stored, origin = store.load(file, options.distortion)
+            if origin.customers is not None and str(options.customer) not in ("None", "0"):
+                raise InputError(
+                    f"{source} has its customers stored, and no column {options.customer!r}. "
+                    "Leave out --customer (customer=), or give 0 to set the customers aside."
+                )
+            return items, stored, origin
         table = open_table(stream, source, options)
         if lines := _responses(table):
             return responses.read(lines, source, Origin(file=file), options.distortion)
@@ -342,7 +348,12 @@ class _Reader:
         table, options, uses = self.table, self.options, self._uses(labels)
         is_told = options.separator or options.layout or self.plan.split is not None
         is_assumed = not is_told and (table.separator == SPACE or len(self.plan.columns) == 1)
-        for mark in ("\n", *SEPARATORS * is_assumed):
+        # Spaces may separate a lone column's words if some word occurs in different lines.
+        is_lone = is_assumed and table.separator != SPACE
+        parts = [word for label in uses if is_lone for word in {*label.split()}]
+        is_spaced = len({*parts}) < len(parts) and not table.source.lower().endswith(".xlsx")
+        marks = SEPARATORS + (SPACE,) * is_spaced
+        for mark in ("\n", *marks * is_assumed):
             for label in (label for label in uses if mark in label and mark != table.separator):
                 ways: dict = {
                     "it is": {"split": "newline"} if mark == "\n" else {"separator": mark}

@@ -140,7 +140,7 @@ def _holding(lattice: Lattice, items: Any) -> np.ndarray:
     if items is None:
         return np.append(np.ones(len(lattice), bool), False)
     is_one = isinstance(items, str | bytes) or not isinstance(items, Iterable)
-    is_one = is_one or (isinstance(items, Hashable) and items in lattice.items)
+    is_one = is_one or (isinstance(items, Hashable) and items in set(lattice.items))
     codes = [code for item in ([items] if is_one else items) for code in _codes_of(lattice, item)]
     is_named = np.isin(lattice.code_of_rank, codes)
     return np.concatenate([*(is_named[each.ranks].any(axis=1) for each in lattice.levels), [False]])
@@ -148,8 +148,9 @@ def _holding(lattice: Lattice, items: Any) -> np.ndarray:
 
 def _codes_of(lattice: Lattice, item: Hashable) -> list[int]:
     """The item itself or, as a person or a shell would type it, the same text in any case."""
-    if item in lattice.items:
-        return [lattice.items.index(item)]
+    code_of = {each: at for at, each in enumerate(lattice.items)}  # numpy's == would unpack a tuple
+    if isinstance(item, Hashable) and item in code_of:
+        return [code_of[item]]
     typed = str(item).strip().casefold()
     if codes := [at for at, each in enumerate(lattice.items) if str(each).casefold() == typed]:
         return codes

@@ -14,7 +14,7 @@ import pandas as pd
 from ppfm import tables
 from ppfm.errors import InputError
 from ppfm.files import StrPath, check_size, open_bytes
-from ppfm.tables import Column, Table, list_mark, report_rows, split_list
+from ppfm.tables import Column, Table, list_mark, report_rows, split_list, words
 from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy, tidy_assignments
 from ppfm.tagging.hetrec import find_hetrec
 from ppfm.tagging.writing import from_text
@@ -138,7 +138,7 @@ def _find_columns(table: Table, roles: dict[str, list[str]]) -> dict[str, list[i
     found = {role: table.places(column) for role, column in given.items()}
     for role in (role for role in roles if role not in given):
         named = [at for at in table.named(*roles[role]) if [at] not in found.values()]
-        rivals = [at for at in named if table.names[at] == table.names[named[0]]]
+        rivals = [at for at in named if words(table.names[at]) == words(table.names[named[0]])]
         if role == "user" and named and "tag" in roles:  # every guarantee counts users
             is_plain = named[0] in table.named("user.*")
             rivals += table.named(".* by|tagger" if is_plain else "|".join([*_USERS, _PEOPLE]))
@@ -216,7 +216,9 @@ def _one_tag_a_row(frame: pd.DataFrame, table: Table, name: str) -> pd.DataFrame
     is_plural = name.lower().endswith("s") and "tag" not in (table.options.columns or {})
     spaced = sum(" " in cell for cell in cells) > (0 if is_plural else max(len(cells) / 2, 10))
     mark = list_mark(cells, 0 if is_plural else 0.1 if len(cells) >= 20 else 0.5)
-    if (mark or spaced) and split is None and frame.duplicated(["user", "resource"]).mean() < 0.1:
+    # Where a post has several rows, each is likely to hold one tag, unless most look like lists.
+    is_likely = list_mark(cells, 0.5) or frame.duplicated(["user", "resource"]).mean() < 0.1
+    if (mark or spaced) and split is None and is_likely:
         ways = {"they are": {"split": mark or "space"}, "each cell is one tag": {"split": ""}}
         raise table.refusal("some cells look like lists of tags", ways)
     return frame

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import oracles
 import pandas as pd
@@ -157,3 +159,16 @@ def test_items_are_found_as_people_type_them_and_a_misspelt_one_is_refused():
         assert pairs(found.rules(right=typed)) == pairs(found.rules(right=[item])) != set()
     with pytest.raises(ppfm.InputError, match="'tee' is not among"):
         found.rules(left="tee")
+
+
+def test_a_tuple_is_one_item_or_several_beside_numpy_integers():
+    found = ppfm.mine([[np.int64(7), ("a", 2), "b"]] * 2, min_count=2)
+    for right, named in ((("a", 2), [("a", 2)]), ((7, "b"), [7, "b"])):
+        expected = [side for side in found.rules()["consequents"] if side & set(named)]
+        assert set(found.rules(right=right)["consequents"]) == set(expected) != set()
+
+
+def test_json_keeps_a_whole_number_of_any_size(tmp_path):
+    ppfm.mine([[2**70, 1]] * 2, min_count=2).save_rules(tmp_path / "x.json")
+    rules = json.loads((tmp_path / "x.json").read_text())
+    assert sorted(rule["consequents"] for rule in rules) == [[1], [2**70]]

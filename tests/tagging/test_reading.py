@@ -261,3 +261,14 @@ def test_a_friend_in_another_letter_case_is_counted(save, caplog):
     read_tags(save("user,url,tag\nann,a,x\nbob,a,y\n"), friends)
     assert "1 of 2 rows has a name that matches" in caplog.text
     assert "row 3" in caplog.text
+
+
+@pytest.mark.parametrize("second", ["tag", "Tag"])
+def test_two_columns_of_tags_are_refused(save, second):
+    ways = follow(lambda: read_tags(save(f"user,url,tag,{second}\nu,r,a,b\nv,r,c,d\n")))
+    assert [[row[2] for row in way] for way in ways] == [["a", "c"], ["b", "d"]]
+
+
+def test_lists_are_noticed_where_a_post_has_several_rows(save):
+    ways = follow(lambda: read_tags(save("user,url,tag\nu,r,a|b\nu,r,c|d\n")))
+    assert [[row[2] for row in way] for way in ways] == [list("abcd"), ["a|b", "c|d"]]

@@ -285,6 +285,17 @@ class Plan:
         if options.missing is None and table.text and self.is_even:  # as R pads rows with NA
             lasts = {row[-1] for row in rows if row[1:] and row[-1] == row[-2]}
             self.missing = min(lasts.intersection(BLANKS), default="")
+            lasts_only = Counter(
+                row[-1] for row in rows if row[1:] and not (self.missing or uses[""])
+            )
+            for word in (word for word in BLANKS if 0 < lasts_only[word] == uses[word]):
+                cases = {
+                    "it fills empty cells": {"missing": word},
+                    "it is an item": {"missing": ""},
+                }
+                raise table.refusal(f"{word!r} only ever stands last in a row", cases)
+        if not (table.names or options.distortion) and options.header_rows is None:
+            self._refuse_repeated_names()
         is_told = self.split is not None or options.separator or options.layout == "fimi"
         if not (is_told or self.has_lists) and all(len(row) - row.count("") < 2 for row in rows):
             self.split = list_mark(list(uses))
@@ -302,7 +313,29 @@ class Plan:
             )
             odd = [at for at in suspects if self._holds_no_items(at, uses, places[0])]
             is_free = len(columns) in (2, 3) and not (options.layout or options.given_columns)
-            self._refuse_columns(odd or [0] * (is_free and self._is_grouped()))
+            is_free &= not (before and 0 in table.named(*CUSTOMER_NAMES))  # customers do recur
+            self._refuse_columns(
+                odd or [0] * (is_free and (self._is_grouped() or self._is_pairs()))
+            )
+
+    def _is_pairs(self) -> bool:
+        """Whether two full columns may be ids and items in any order: unlike, or many numbers."""
+        if len(self.columns) != 2 or self.skipped or self.options.distortion:
+            return False
+        ids, items = self.columns
+        are_numbers = len(ids) >= 20 and "".join(ids).isdigit()
+        are_unlike = len(ids) > 2 and len(set(ids)) > 1 and set(ids).isdisjoint(items)
+        return all(ids + items) and (are_numbers or are_unlike)
+
+    def _refuse_repeated_names(self) -> None:
+        """Where each item has a column of its own, a full first row is a header or a basket."""
+        table, gaps = self.table, {"", self.missing, *BLANKS}
+        is_aligned = all({*cells} - gaps == {cells[0]} for cells in self.columns)
+        holes = ([cell in gaps for cell in row] for row in table.body)
+        if is_aligned and any(row != sorted(row) for row in holes):
+            top = table.rows.index(table.body[0])
+            ways = {"it is a header": {"header_rows": top + 1}, "it is data": {"header_rows": top}}
+            raise table.refusal("the first row names every item, and may be a header", ways)
 
     def _is_apart(self, at: int, uses: Counter[str]) -> bool:
         return all(uses[cell] <= count for cell, count in Counter(self.columns[at]).items())

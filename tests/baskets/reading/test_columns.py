@@ -83,6 +83,8 @@ def test_the_customers_of_a_store_can_be_set_aside(read, tmp_path):
     read(FORMS["long"]).save(tmp_path / "x.ppfm")
     assert ppfm.read_baskets(tmp_path / "x.ppfm").origin.customers.tolist() == [0, 1, -1, 0]
     assert ppfm.read_baskets(tmp_path / "x.ppfm", customer=0).origin.customers is None
+    with pytest.raises(ppfm.InputError, match="no column 'anything'"):
+        ppfm.read_baskets(tmp_path / "x.ppfm", customer="anything")
     read(FORMS["long"], customer=0).save(tmp_path / "y.ppfm")
     with pytest.raises(ppfm.InputError, match="without customers"):
         ppfm.read_baskets(tmp_path / "y.ppfm", customer="Customer ID")
@@ -113,3 +115,10 @@ def test_no_two_items_of_a_file_share_a_canonical_form(tmp_path_factory, labels)
     (path := tmp_path_factory.getbasetemp() / "labels.csv").write_text(",".join(["x", *labels]))
     items = ppfm.read_baskets(path, layout="ragged", header_rows=0, ignore=0).items
     assert sorted(map(canonical, items)) == sorted({*map(canonical, ["x", *labels])} - {""})
+
+
+@pytest.mark.parametrize("names", [("ann", "ann", "bo"), (7, 7, 8)])
+def test_a_customer_s_baskets_may_stand_together(read, names):
+    content = "customer,item1,item2\n{},tea,jam\n{},tea,\n{},jam,\n".format(*names)
+    for baskets in (read(content), ppfm.Baskets(pd.read_csv(io.StringIO(content)))):
+        assert (list(baskets), baskets.origin.customers.tolist()) == (SHOP[:3], [0, 0, 1])

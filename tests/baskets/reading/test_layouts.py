@@ -3,6 +3,7 @@
 import json
 import random
 
+import pandas as pd
 import pytest
 from advice import follow
 from hypothesis import given, settings
@@ -156,6 +157,12 @@ UNCLEAR = {
     + table((at % 4, f"1-{1 + at // 4}-2015", item) for at, item in LONG),
     "a till's log": table(("2016-10-30", f"10:{at:02}", at, item) for at, item in LONG),
     "unknown names": "who,what,paid\n" + table((at, item, "2.50") for at, item in LONG),
+    "named baskets out of order": table(
+        ("abcdefghijkl"[at - 1], item) for at, item in sorted(LONG, key=lambda row: row[1] == "tea")
+    ),
+    "words with spaces between": table(SHOP, " "),
+    "purchases with spaces between": table([("order", "item"), *LONG], " "),
+    "names for flags": table([ITEMS, *([x * (x in row) for x in ITEMS] for row in SHOP)]),
     "purchases out of order": table(sorted(LONG, key=lambda row: row[0] > 1 and row[1] == "tea")),
 }
 
@@ -313,8 +320,30 @@ def test_na_is_an_item_unless_it_pads(read):
     assert read("EU,NA\nNA,\nEU,\n") == [("EU", "NA"), ("NA",), ("EU",)]
     assert read('"EU","NA","SA"\n"NA",NA,NA\n') == [("EU", "NA", "SA"), ("NA",)]
     assert read("order,item\n1,NA\n1,EU\n") == [("EU", "NA")]
-    assert read("EU,SA\nEU,NA\n", missing="NA") == [("EU", "SA"), ("EU",)]
-    assert read("EU,SA\nEU,NA\n", missing="") == [("EU", "SA"), ("EU", "NA")]
+    padding, item = follow(lambda: read("EU,SA\nEU,NA\n"))
+    assert (padding, item) == ([("EU", "SA"), ("EU",)], [("EU", "SA"), ("EU", "NA")])
+
+
+@pytest.mark.parametrize("ids", ["787", "aba"])
+@pytest.mark.parametrize("items", [("milk", "tea", "jam"), ("2", "3", "1")])
+def test_two_columns_may_be_purchases_in_any_order(read, ids, items):
+    rows = list(zip(ids, items, strict=True))
+    ways = follow(lambda: read(table(rows)))
+    assert ways[0] == [(items[2], items[0]), (items[1],)]
+    assert list(map(set, ways[-1])) == list(map(set, rows))
+    for names in (None, ["who", "what"]):
+        with pytest.raises(ppfm.InputError, match="names the basket"):
+            ppfm.Baskets(pd.DataFrame(rows, columns=names))
+
+
+def test_numbered_purchases_whose_ids_are_also_items(read):
+    rows = [(at % 7, at % 5) for at in range(35)]
+    assert follow(lambda: read(table(rows)))[0] == [tuple("01234")] * 7
+
+
+def test_a_single_column_with_spaces_can_be_read_both_ways(read):
+    words, names = follow(lambda: read("whole milk\noat milk\ntea\n"))
+    assert (words[0], names[0]) == (("milk", "whole"), ("whole milk",))
 
 
 def test_a_separator_that_comes_late(read):
@@ -357,7 +386,9 @@ def test_ordinary_baskets_raise_no_suspicion(read, items):
     for count in [1, 2, 3, 5, 8, 15, 120] * 4:
         rows = [draw.sample(items, draw.randint(1, 4)) for _ in range(count)]
         rows.append(rows[0])  # or a lone first item could be a title
-        assert list(map(set, read(table(rows)))) == list(map(set, rows))
+        is_spaced_column = " " in items[0] and max(map(len, rows)) == 1  # which is a true doubt
+        baskets = read(table(rows), separator="," if is_spaced_column else None)
+        assert list(map(set, baskets)) == list(map(set, rows))
 
 
 CELLS = [*'01127ab,,,;\t "\n\n\n#-', "NA", "item", "order", "Item 1", "2020-01-01", "sep=;\n"]
