@@ -236,7 +236,7 @@ def publish(
     from ppfm.baskets.publishing import check_arguments
 
     _check_results(out, source, items)
-    check_arguments(**{"delta": None, "max_size": None} | wanted)
+    check_arguments(**wanted)
     share(choice.get("min_confidence", 0), "The minimum confidence")
     catalogue, baskets = _catalogue(items), ppfm.read_baskets(source, **reading)
     _write_results(ppfm.publish(baskets, items=catalogue, seed=seed, **wanted), out, **choice)

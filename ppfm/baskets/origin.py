@@ -30,7 +30,7 @@ class Origin:
 
     @property
     def guarantee(self) -> ItemGuarantee | None:
-        return self.distortion and ItemGuarantee.of(self.distortion, self.floor)
+        return ItemGuarantee.of(self.distortion, self.floor) if self.distortion else None
 
     def declared(self, distortion: Distortion | None, is_known: bool = False) -> "Origin":
         """With the distortion that the user declares, which cannot replace a known one."""

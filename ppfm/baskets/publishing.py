@@ -130,7 +130,7 @@ def publish(
 
 
 def check_arguments(
-    min_support: float, epsilon: float, delta: float | None, max_size: int | None
+    min_support: float, epsilon: float, delta: float | None = None, max_size: int | None = None
 ) -> float:
     """Refuse what `publish` cannot take, and return the minimum support."""
     limits: list[Any] = [("epsilon", epsilon, 0.01, 100), ("delta", delta, SMALLEST_DELTA, 1e-3)]

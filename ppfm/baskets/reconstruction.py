@@ -72,7 +72,8 @@ class Estimates(NamedTuple):
         return cls(np.array([float(baskets)]), np.zeros(1), np.array([[baskets]]))
 
     def take(self, rows: np.ndarray) -> "Estimates":
-        return self._make(None if part is None else part.take(rows, 0) for part in self)
+        parts: list[Any] = [None if part is None else part.take(rows, 0) for part in self]
+        return Estimates(*parts)
 
 
 class Estimator(Protocol):

@@ -232,7 +232,7 @@ def test_a_failed_save_loses_nothing(tmp_path):
         ppfm.distort(ppfm.read_baskets(path), p=0.5, q=0.97, items=[1]).save(path)
     with pytest.raises(ppfm.InputError, match="is an input"):
         ppfm.mine(ppfm.read_baskets(path), 1).to_csv(path)
-    with pytest.raises(ppfm.InputError, match="ends in .ppfm"):
+    with pytest.raises(ppfm.InputError, match=r"ends in \.ppfm"):
         ppfm.Baskets([[1]]).save(tmp_path / "x.csv")
     assert list(ppfm.read_baskets(path)) == [(1,)]
     assert list(tmp_path.iterdir()) == [path]

@@ -30,8 +30,9 @@ TABLE = {
 
 def write_run(folder, table=(), **changes):
     run = {"page": "01_x", "profile": "quick", "parameters": {"seed": 0, "n": 5}, "data": {}}
+    run |= {"tables": {"t": ROLES}, "files": ["01_x/t.csv"]}
     (folder / "01_x").mkdir(parents=True)
-    (folder / "01_x/run.json").write_text(json.dumps(run | {"tables": {"t": ROLES}} | changes))
+    (folder / "01_x/run.json").write_text(json.dumps(run | changes))
     pd.DataFrame(TABLE | dict(table)).to_csv(folder / "01_x/t.csv", index=False)
     return folder
 

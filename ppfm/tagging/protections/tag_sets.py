@@ -149,10 +149,10 @@ def _fill(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) -> 
         bids = _sweep(options, starts, rarest_first, filling, prices, k, False)
         prices = np.maximum(prices + step * np.minimum(bids - 1, 2), 0)
     # A post holds out for less and less, so that the sets that gain most fill first.
-    for margin in [0.2, 0.1, 0.05, 0, -0.05, -0.1, -0.2, -0.5, -prices] + [
-        -prices - POST_WORTH
-    ] * 2:
-        _sweep(options, starts, rarest_first, filling, prices + margin, k, True)
+    asked = [prices + margin for margin in (0.2, 0.1, 0.05, 0, -0.05, -0.1, -0.2, -0.5)]
+    asked += [np.full_like(prices, price) for price in (0, -POST_WORTH, -POST_WORTH)]
+    for round_prices in asked:
+        _sweep(options, starts, rarest_first, filling, round_prices, k, True)
     kept = np.append(options.columns, 0)[filling.option]
     return (kept[:, None] >> np.arange(items.shape[1]) & 1).astype(bool)
 
