@@ -89,9 +89,14 @@ def _write_delimited(separator: bytes, sheet: Sheet, file: BinaryIO) -> None:
 
     def numbers(names: list[str], part: slice) -> Iterable[bytes]:
         matrix = np.column_stack([sheet.columns[name][part] for name in names])
+        # Rules with equal counts have equal measures, so each distinct row is spelt once.
+        keys = matrix.view(f"V{matrix[0].nbytes}").ravel().tolist()
+        distinct = dict.fromkeys(keys)
+        matrix = np.frombuffer(b"".join(distinct), matrix.dtype).reshape(len(distinct), -1)
         text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"null", b"inf")
         rows = (text if separator == b"," else text.replace(b",", separator))[2:].split(b"[")
-        return map(bytes.rstrip, rows, repeat(b"]" + separator))
+        texts = map(bytes.rstrip, rows, repeat(b"]" + separator))
+        return map(dict(zip(distinct, texts, strict=True)).__getitem__, keys)
 
     def kind(name: str) -> str | None:
         column = sheet.columns[name]
@@ -131,11 +136,13 @@ def _write_json(sheet: Sheet, file: BinaryIO) -> None:
         for name, column in sheet.columns.items()
     }
     file.write(b"[")
+    separators = chain([b"\n"], repeat(b",\n"))
     for part in _parts(sheet):
         rows = zip(*(column[part].tolist() for column in columns.values()), strict=True)
         objects = map(dict, map(zip, repeat(columns), rows))
         lines = map(partial(orjson.dumps, default=_plain), objects)
-        file.write((b",\n" if part.start else b"\n") + b",\n".join(lines))
+        # One by one, since each line comes in a large buffer, which the next can then reuse.
+        file.writelines(map(bytes.__add__, separators, lines))
     file.write(b"\n]\n")
 
 
