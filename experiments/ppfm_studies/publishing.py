@@ -10,8 +10,8 @@ from scipy import sparse, stats
 import ppfm
 from ppfm.baskets.candidates import join, single_items
 from ppfm.baskets.counters.customers import People
+from ppfm.baskets.distortion import Origin
 from ppfm.baskets.mechanisms import noise_scale, rho_for
-from ppfm.baskets.origin import Origin
 from ppfm.baskets.rows import Rows
 
 # The items that a person keeps, the sizes that share the budget, and how much counts are scaled up

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 from bitarray import bitarray
 
-from ppfm.baskets.distortion import Distortion, ItemGuarantee
+from ppfm.baskets.distortion import Distortion, ItemGuarantee, Origin
 from ppfm.baskets.granules import Block, Source
 from ppfm.baskets.loading import from_file, from_memory, is_frame
-from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.layouts import Options
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from ppfm.baskets import responses
+from ppfm.baskets.distortion import Origin
 from ppfm.baskets.granules import Source
-from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.layouts import (
     CUSTOMER_NAMES,
     ITEM_NAMES,

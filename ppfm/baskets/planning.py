@@ -15,10 +15,9 @@ import pandas as pd
 from scipy.special import ndtr
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import FLOOR, Distortion
+from ppfm.baskets.distortion import FLOOR, Distortion, Origin
 from ppfm.baskets.granules import starts_of
 from ppfm.baskets.mining import mine
-from ppfm.baskets.origin import Origin
 from ppfm.baskets.privacy import found_again, mask_privacy
 from ppfm.baskets.releasing import distort, take
 from ppfm.baskets.rows import Rows, block_rows

@@ -5,8 +5,8 @@ import re
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
+from ppfm.baskets.distortion import Origin
 from ppfm.baskets.granules import starts_of
-from ppfm.baskets.origin import Origin
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError, random_source, whole_number
 from ppfm.kernels import kernel

@@ -16,9 +16,8 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from ppfm.baskets.distortion import Distortion, random_words, uniform
+from ppfm.baskets.distortion import Distortion, Origin, random_words, uniform
 from ppfm.baskets.granules import Source, starts_of
-from ppfm.baskets.origin import Origin
 from ppfm.baskets.reading.spool import Spool, canonical, catalogue_of, is_padding
 from ppfm.errors import InputError
 from ppfm.files import StrPath

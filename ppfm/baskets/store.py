@@ -16,9 +16,8 @@ from typing import Any, BinaryIO
 import numpy as np
 import pyarrow as pa
 
-from ppfm.baskets.distortion import Distortion
+from ppfm.baskets.distortion import Distortion, Origin
 from ppfm.baskets.granules import Block, Granules, Source, words_for
-from ppfm.baskets.origin import Origin
 from ppfm.errors import InputError
 from ppfm.files import StrPath, atomic, check_output
 

@@ -17,8 +17,7 @@ import ppfm
 from ppfm.baskets import granules, reconstruction
 from ppfm.baskets import releasing as distort
 from ppfm.baskets.accuracy import errors
-from ppfm.baskets.distortion import ItemGuarantee, choose_noise, is_named
-from ppfm.baskets.origin import Origin
+from ppfm.baskets.distortion import ItemGuarantee, Origin, choose_noise, is_named
 from ppfm.baskets.privacy import mask_privacy
 from ppfm_studies import published
 
