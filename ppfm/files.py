@@ -30,6 +30,8 @@ _UNPACKERS: dict[bytes, Any] = {
     b"\xfd7zXZ": lzma.open,
 }
 _UNREADABLE = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
+# Where a spreadsheet may start a cell, in any locale, and what would make that cell a formula.
+_CELL, _FORMULA = r"(^|[;\t\r\n])", r"""(?=(?:['"]|[^\S\t\r\n])*+[-=+@])"""
 
 
 @contextmanager
@@ -157,6 +159,19 @@ class Text:
 
 def _line_feeds(lines: bytes) -> bytes:
     return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines
+
+
+def guard_formulas(text: str) -> str:
+    """An apostrophe before whatever a spreadsheet would run. `unguard_formulas` takes it off.
+
+    >>> [guard_formulas(text) for text in ("=1+1", "'=1", "c++", "'80s")]
+    ["'=1+1", "''=1", 'c++', "'80s"]
+    """
+    return re.sub(_CELL + _FORMULA, r"\1'", text)
+
+
+def unguard_formulas(text: str) -> str:
+    return re.sub(f"{_CELL}'{_FORMULA}", r"\1", text) if "'" in text else text
 
 
 def refuse_overwriting(output: StrPath, *inputs: StrPath | None) -> None:

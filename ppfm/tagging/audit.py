@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from ppfm.errors import InputError, Seed, one_of, random_source, whole_number
-from ppfm.files import StrPath, atomic, check_output
+from ppfm.files import StrPath, atomic, check_output, guard_formulas
 from ppfm.tagging import exposure, linking
 from ppfm.tagging.arrays import count_matrix, ranks_within, rate_interval
 from ppfm.tagging.attacks.base import Attack
@@ -25,7 +25,6 @@ from ppfm.tagging.protections.base import MIN_POSTS, Protection, Release
 from ppfm.tagging.protocol import draw_users, splittable
 from ppfm.tagging.published import COLUMNS, Knowledge, Published, Search, one_post, other_posts
 from ppfm.tagging.utility import Utility
-from ppfm.tagging.writing import as_text
 
 LIMIT = 0.2  # an exposure above this counts as re-identification
 TARGETS, BRIEF_TARGETS, UTILITY_USERS, FEW_USERS = 1000, 300, 300, 100
@@ -196,7 +195,7 @@ class Audit:
         """Write the private table as CSV that only its owner may read, and that has no formula."""
         check_output(path, [".csv"])
         table = self.users.reset_index().round(4)
-        table["user"] = as_text(table["user"].map(str).astype(str))
+        table["user"] = table["user"].map(str).map(guard_formulas)
         # JSON keeps any tag whole. In a European locale a raw ";" would start a cell.
         table["telling_tags"] = [
             json.dumps(list(map(str, tags)), ensure_ascii=False).replace(";", r"\u003b")

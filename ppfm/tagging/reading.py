@@ -13,11 +13,10 @@ import pandas as pd
 
 from ppfm import tables
 from ppfm.errors import InputError
-from ppfm.files import StrPath, check_size, open_bytes
+from ppfm.files import StrPath, check_size, open_bytes, unguard_formulas
 from ppfm.tables import Column, Table, list_mark, report_rows, split_list, words
 from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy, tidy_assignments
 from ppfm.tagging.hetrec import find_hetrec
-from ppfm.tagging.writing import from_text
 
 
 def _with_ids(names: str) -> list[str]:
@@ -188,7 +187,7 @@ def _filled(frame: pd.DataFrame, roles: list[str], table: Table) -> pd.DataFrame
         report_rows(is_empty, Path(table.source).name, f"no {role}, and so cannot be used")
         frame = frame[~is_empty] if is_empty.any() else frame
         # In text, `write_tags` marks what looks like a formula.
-        cells = from_text(frame[role]) if table.text else frame[role]
+        cells = frame[role].map(unguard_formulas).astype(str) if table.text else frame[role]
         if role != "tag" and cells.str.fullmatch(r"\d+\.0").all():  # numeric ids beside a gap
             cells = cells.str.removesuffix(".0")
         accented = cells[cells.str.contains(r"[^\x00-\x7f]")].unique()

@@ -1,32 +1,9 @@
 """Writing a folksonomy, so that strangers' tags stay text in a spreadsheet and read back whole."""
 
-import pandas as pd
-
-from ppfm.files import StrPath, atomic, check_output
+from ppfm.files import StrPath, atomic, check_output, guard_formulas
 from ppfm.tagging.folksonomy import LABELS, Folksonomy
 
 ENDINGS = (".csv", ".tsv", ".txt", ".csv.gz", ".tsv.gz", ".parquet")
-
-# Where a spreadsheet may start a cell, in any locale, and what would make that cell a formula.
-_CELL, _FORMULA = r"(^|[;\t\r\n])", r"""(['" ]*[-=+@])"""
-
-
-def as_text(labels: pd.Series) -> pd.Series:
-    """An apostrophe before whatever a spreadsheet would run. `from_text` takes it off again.
-
-    >>> as_text(pd.Series(["=1+1", "'=1", "c++", "'80s"])).tolist()
-    ["'=1+1", "''=1", 'c++', "'80s"]
-    """
-    return labels.str.replace(_CELL + _FORMULA, r"\1'\2", regex=True)
-
-
-def from_text(labels: pd.Series) -> pd.Series:
-    marked = labels.str.contains("'", regex=False)
-    if not marked.any():
-        return labels
-    return labels.mask(
-        marked, labels[marked].str.replace(f"{_CELL}'{_FORMULA}", r"\1\2", regex=True)
-    )
 
 
 def write_tags(tags: Folksonomy, path: StrPath) -> None:
@@ -39,7 +16,10 @@ def write_tags(tags: Folksonomy, path: StrPath) -> None:
             return
         # Python before 3.13 quotes a carriage return only if lines end in one.
         returns = any(frame[label].str.contains("\r", regex=False).any() for label in LABELS)
-        frame.assign(**{label: as_text(frame[label]) for label in LABELS}).to_csv(
+        for label in LABELS:
+            codes, distinct = frame[label].factorize()
+            frame[label] = distinct.map(guard_formulas)[codes]
+        frame.to_csv(
             scratch,
             sep="\t" if ending.startswith(".tsv") else ",",
             index=False,

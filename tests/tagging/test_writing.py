@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ppfm
+from ppfm.files import guard_formulas, unguard_formulas
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.writing import ENDINGS, as_text, from_text, write_tags
+from ppfm.tagging.writing import ENDINGS, write_tags
 
 ODD = [
     "=1+1",
@@ -30,9 +31,9 @@ ODD = [
 
 @given(st.text("'\"=+-@;\t\n a", max_size=8))
 def test_marking_can_be_undone(label):
-    marked = as_text(pd.Series([label]))
-    assert from_text(marked).tolist() == [label]
-    assert not any(re.match(r'[" ]*[-=+@]', cell) for cell in re.split("[;\t\n]", marked[0]))
+    marked = guard_formulas(label)
+    assert unguard_formulas(marked) == label
+    assert not any(re.match(r'[" ]*[-=+@]', cell) for cell in re.split("[;\t\n]", marked))
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
