@@ -9,8 +9,7 @@ from bitarray import bitarray
 from bitarray.util import count_and
 
 from ppfm.baskets.candidates import Candidates
-from ppfm.baskets.counters.bemask import BitmapCounter
-from ppfm.baskets.counters.emask import HashTreeCounter
+from ppfm.baskets.counters.papers import BitmapCounter, HashTreeCounter
 from ppfm.kernels import kernel
 
 

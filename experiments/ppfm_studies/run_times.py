@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 import ppfm
 from ppfm.baskets.candidates import Candidates
-from ppfm.baskets.counters.bemask import BitmapCounter
 from ppfm.baskets.counters.choice import COUNTERS
 from ppfm.baskets.counters.counter import Counter
+from ppfm.baskets.counters.papers import BitmapCounter
 from ppfm.baskets.releasing import take
 from ppfm.baskets.rows import Rows
 

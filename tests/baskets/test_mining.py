@@ -9,7 +9,7 @@ from ways import WAYS, forced
 
 import ppfm
 from ppfm.baskets import granules
-from ppfm.baskets.counters import emask as hash_tree
+from ppfm.baskets.counters import papers
 from ppfm_studies import published
 
 PRIVATE = ["fast", "bemask", "emask", "mask"]
@@ -34,7 +34,7 @@ def every_answer(baskets, algorithms, **goal):
     for way in WAYS:
         with forced(way):
             answers.append(ppfm.mine(baskets, threads=3, **goal).supports())
-    with mock.patch.object(hash_tree, "_PROBE_COST", 0):
+    with mock.patch.object(papers, "_PROBE_COST", 0):
         answers.append(ppfm.mine(baskets, algorithm="emask", **goal).supports())
     return answers
 

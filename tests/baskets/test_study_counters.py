@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 import ppfm
-from ppfm.baskets.counters.bemask import BitmapCounter
-from ppfm.baskets.counters.emask import HashTreeCounter
+from ppfm.baskets.counters.papers import BitmapCounter, HashTreeCounter
 from ppfm.baskets.reconstruction import closed_form_weights
 from ppfm_studies import inversion, run_times
 from ppfm_studies.counters import BitarrayCalls, TextbookTree, TreeForPairsToo

@@ -3,12 +3,10 @@
 from typing import Any
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.counters.bemask import BitmapCounter
 from ppfm.baskets.counters.cluster import ClusterCounter
 from ppfm.baskets.counters.counter import Counter
-from ppfm.baskets.counters.emask import HashTreeCounter
 from ppfm.baskets.counters.fast import FastCounter
-from ppfm.baskets.counters.mask import PartialMatchCounter
+from ppfm.baskets.counters.papers import BitmapCounter, HashTreeCounter, PartialMatchCounter
 from ppfm.errors import InputError, one_of
 
 COUNTERS: dict[str, type[Counter]] = {
