@@ -434,8 +434,7 @@ def _write_report(folder: Path, **parameters: Any) -> None:
     """Run the audit's notebook, write its page in `folder`, and print its findings."""
     from ppfm.compendium.runner import private_report
 
-    parameters |= {name: v.absolute() for name, v in parameters.items() if isinstance(v, Path)}
-    private_report("14_your_tags", parameters, folder / REPORT, shown=click.echo)
+    click.echo("\n".join(private_report("14_your_tags", parameters, folder / REPORT)))
     say(f"Wrote {folder / REPORT}.")
 
 

@@ -231,6 +231,13 @@ def atomic(path: StrPath) -> Iterator[Path]:
             scratch.unlink()
 
 
+def write_bytes(path: Path, content: bytes) -> None:
+    """Write a file atomically, and make its folder if need be."""
+    make_folder(path.parent)
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
 def make_folder(folder: Path, mode: int = 0o777, mend: str = "Name another folder.") -> Path:
     try:
         folder.mkdir(mode=mode, parents=True, exist_ok=True)

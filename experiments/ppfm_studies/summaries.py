@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from html import escape
 
+import pandas as pd
+
 from ppfm.compendium.data import reductions
 from ppfm.compendium.ledger import REDUCED, badge, cause_html, image, link
 
@@ -72,8 +74,12 @@ def pages_html(runs: list[dict]) -> str:
 
 def _card(run: dict, exhibit: dict) -> str:
     """A figure or table in small, which leads to its place."""
-    svg = run["folder"] / run["page"] / f"{exhibit['anchor']}.svg"
-    picture = image(svg.read_text("utf-8"), exhibit["caption"]) if svg.exists() else ""
+    file = run["folder"] / run["page"] / exhibit["anchor"]
+    if "svg" in exhibit["forms"]:
+        picture = image(file.with_suffix(".svg").read_text("utf-8"), exhibit["caption"])
+    else:
+        rows = pd.read_csv(file.with_suffix(".csv"), dtype=str, na_filter=False, nrows=6)
+        picture = f'<div class="preview">{rows.to_html(index=False)}</div>'
     url = run["url"] and f"{run['url']}#{exhibit['anchor']}"
     opening = re.split(r"(?<=\.) (?=[A-Z])", exhibit["caption"])[0]
     caption = f"<figcaption><b>{link(url, exhibit['label'])}.</b> {escape(opening)}</figcaption>"

@@ -13,7 +13,7 @@ import pandas as pd
 
 import ppfm
 from ppfm.errors import InputError
-from ppfm.files import atomic, make_folder, read_bytes
+from ppfm.files import read_bytes, write_bytes
 
 # A path in the data folder → the SHA-256 of the copy behind the published run.
 CHECKSUMS = {
@@ -47,13 +47,8 @@ COPIES["BMS1_itemset_mining.txt"] = COPIES.pop("bms1.txt")
 ONLINE_RETAIL = COPIES.pop("online_retail.csv.gz")
 DELICIOUS, LASTFM, FLICKR = "hetrec2011-delicious-2k.zip", "hetrec2011-lastfm-2k.zip", "div"
 RETAIL_DAYS = "by-day"
-LASTFM_FILES = [
-    "artists.dat",
-    "readme.txt",
-    "tags.dat",
-    "user_friends.dat",
-    "user_taggedartists-timestamps.dat",
-]
+LASTFM_FILES = ["artists.dat", "tags.dat", "user_friends.dat", "user_taggedartists-timestamps.dat"]
+LASTFM_FILES += ["readme.txt"]  # its terms of use
 
 
 def checksum(path: Path) -> str:
@@ -106,9 +101,7 @@ def lay_out(downloads: Path, folder: Path) -> dict[str, str]:
         )
     for file, content in files.items():
         if not file.exists():
-            make_folder(file.parent)
-            with atomic(file) as scratch:
-                scratch.write_bytes(content)
+            write_bytes(file, content)
     return {path: _state(folder, path) for path in CHECKSUMS}
 
 
@@ -139,12 +132,9 @@ def _convert(name: str, download: Path) -> dict[str, bytes | pd.DataFrame]:
     if name == FLICKR:
         return {"tagging/flickr.csv.gz": _flickr(download)}
     if name == RETAIL_DAYS:
-        days = [
-            pd.read_csv(day, dtype=str, na_filter=False) for day in sorted(download.glob("2*.csv"))
-        ]
-        if not days:
+        if not (days := sorted(download.glob("2*.csv"))):
             raise InputError(f"{download} has no daily files, such as 2010-12-01.csv.")
-        return {ONLINE_RETAIL: pd.concat(days)}
+        return {ONLINE_RETAIL: pd.concat(pd.read_csv(d, dtype=str, na_filter=False) for d in days)}
     return {COPIES[name]: read_bytes(download)}
 
 

@@ -17,7 +17,7 @@ from jupyter_client.kernelspec import KernelSpecManager
 from jupyter_client.manager import AsyncKernelManager
 from nbformat import NotebookNode
 
-from ppfm.compendium.notebook import RECORD, SWEEP_MODE, TERMINAL
+from ppfm.compendium import RECORD, SWEEP_MODE, TERMINAL
 from ppfm.errors import InputError, NotebookError
 from ppfm.files import read_text
 
@@ -69,7 +69,7 @@ def execute(notebook: Path, parameters: dict[str, Any], sweeps: str = "resume") 
 
 
 def records(executed: NotebookNode, kind: str) -> list[dict[str, Any]]:
-    """What the notebook left with `notebook.emit`."""
+    """What the notebook left with `emit`."""
     outputs = [output for cell in executed.cells for output in cell.get("outputs", [])]
     found = [dict(output.get("data", {}).get(RECORD, {})) for output in outputs]
     return [record for record in found if record.pop("kind", None) == kind]

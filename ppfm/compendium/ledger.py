@@ -58,17 +58,14 @@ def read_runs(folder: Path) -> list[dict]:
         if isinstance(run, dict) and run.get("page") == file.parent.name:
             if not run.keys() >= {"profile", "parameters", "data", "tables", "files"}:
                 raise damaged
-            runs.append(run)
+            page = folder / f"{run['page']}.html"  # an installed package has only raw results
+            runs.append(run | {"folder": folder, "url": quote(page.name) if page.exists() else ""})
     return runs
 
 
 def read_pages(folder: Path) -> list[dict]:
-    """The runs that the ledger can list. `url` is empty where only raw results are installed."""
-    runs = [run for run in read_runs(folder) if "exhibits" in run]
-    for run in runs:
-        name = f"{run['page']}.html"
-        run |= {"url": quote(name) if (folder / name).exists() else "", "folder": folder}
-    return runs
+    """The runs that the ledger can list."""
+    return [run for run in read_runs(folder) if "exhibits" in run]
 
 
 def link(url: str, text: str) -> str:

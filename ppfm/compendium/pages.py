@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+from collections.abc import Iterator
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ from nbconvert import HTMLExporter
 from nbformat import NotebookNode
 from pygments.formatters import HtmlFormatter
 
+from ppfm.compendium import RECORD
 from ppfm.compendium.data import reductions
 from ppfm.compendium.ledger import image, link
-from ppfm.compendium.notebook import RECORD
 
 TEMPLATE = Path(__file__).with_name("page.html.j2")
 SUMMARIES = {"index": "Overview", "ledger": "The ledger"}
@@ -36,24 +37,14 @@ def title(notebook: NotebookNode) -> str:
 def summaries(executed: NotebookNode) -> dict[str, NotebookNode]:
     """The ledger's notebook as its two pages, which part at its last title."""
     cells = executed.cells
-    cut = max(at for at, cell in enumerate(cells) if _is_title(cell))
+    cut = max(at for at, cell in enumerate(cells) if cell.source.startswith("# "))
     parts = (NotebookNode(executed, cells=part) for part in (cells[:cut], cells[cut:]))
     return dict(zip(SUMMARIES, parts, strict=True))
 
 
-def _is_title(cell: NotebookNode) -> bool:
-    return cell.cell_type == "markdown" and cell.source.startswith("# ")
-
-
 def render(executed: NotebookNode, run: dict[str, Any]) -> str:
     """The page for a notebook. `run` is its record, which becomes the page's last section."""
-    shown = copy.deepcopy(executed)
-    # The defaults would mislead and the injected values hold local paths; `run` has what was used.
-    hidden = {"parameters", "injected-parameters"}
-    shown.cells = [cell for cell in shown.cells if not hidden & set(cell.metadata.get("tags", []))]
-    shown.cells = _gathered(shown.cells)
-    if run["page"] != "private":  # which has no files beside it
-        _link_files(shown, run["page"])
+    shown = NotebookNode(executed, cells=_shown_cells(executed, run["page"]))
     exporter = HTMLExporter(
         template_name="classic",
         template_file=str(TEMPLATE),
@@ -124,27 +115,28 @@ def _with_contents(html: str) -> str:
     return f'{opening}<ol class="contents" aria-label="Contents">{entries}</ol>{body}'
 
 
-def _link_files(notebook: NotebookNode, page: str) -> None:
-    """Add links to the files of each labelled table and figure, to its caption."""
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    for shown in (output.get("data", {}) for output in outputs):
-        if (exhibit := shown.get(RECORD, {})).get("kind") == "exhibit":
-            stem = quote(f"{page}/{exhibit['anchor']}")
-            links = " · ".join(link(f"{stem}.{form}", _FORMS[form]) for form in exhibit["forms"])
-            shown["text/html"] = shown["text/html"].replace("</p>", f" <span>{links}</span></p>")
-
-
-def _gathered(cells: list[NotebookNode]) -> list[NotebookNode]:
-    """Join code that shows nothing to the code after it, so that one fold holds both."""
-    gathered: list[NotebookNode] = []
-    for cell in cells:
+def _shown_cells(executed: NotebookNode, page: str) -> list[NotebookNode]:
+    """Code that shows nothing joins the code after it, so that one fold holds both."""
+    cells: list[NotebookNode] = []
+    for cell in copy.deepcopy(executed.cells):
+        # The defaults would mislead and the injected values hold local paths.
+        if {"parameters", "injected-parameters"} & set(cell.metadata.get("tags", [])):
+            continue
         if cell.cell_type == "code":
-            cell.outputs = [
-                output
-                for output in cell.outputs
-                if output.get("name") != "stderr" and output.get("data", {}).get("text/html") != ""
-            ]
-            if gathered and gathered[-1].get("outputs") == []:
-                cell.source = f"{gathered.pop().source}\n\n{cell.source}"
-        gathered.append(cell)
-    return gathered
+            cell.outputs = list(_shown_outputs(cell, page))
+            if cells and cells[-1].get("outputs") == []:
+                cell.source = f"{cells.pop().source}\n\n{cell.source}"
+        cells.append(cell)
+    return cells
+
+
+def _shown_outputs(cell: NotebookNode, page: str) -> Iterator[NotebookNode]:
+    """The visible outputs. A labelled table or figure gains links to its files."""
+    for output in cell.outputs:
+        shown = output.get("data", {})
+        if (record := shown.get(RECORD, {})).get("kind") == "exhibit" and page != "private":
+            stem = quote(f"{page}/{record['anchor']}")
+            links = " · ".join(link(f"{stem}.{form}", _FORMS[form]) for form in record["forms"])
+            shown["text/html"] = shown["text/html"].replace("</p>", f" <span>{links}</span></p>")
+        if output.get("name") != "stderr" and shown.get("text/html") != "":
+            yield output

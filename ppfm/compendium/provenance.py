@@ -1,6 +1,5 @@
 """Where the project lives, and which code and machine made a page."""
 
-import datetime
 import hashlib
 import platform
 import re
@@ -57,11 +56,6 @@ def hardware() -> str:
             processor += " with AVX-512 popcount"
     memory = psutil.virtual_memory().total / 2**30
     return f"{processor}, {cores()} cores, {memory:.0f} GiB, {platform.system()}"
-
-
-def setting() -> dict[str, object]:
-    today = datetime.date.today().isoformat()
-    return {"date": today, "versions": versions(), "hardware": hardware()}
 
 
 def peak_memory() -> int:

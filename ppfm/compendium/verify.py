@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,18 +15,17 @@ from ppfm.compendium import provenance
 from ppfm.compendium.ledger import read_runs
 from ppfm.errors import InputError
 
-KINDS = ["counts", "rates", "timings"]
 ROUNDING = 1e-9  # processors add floats in different orders
 TIMING_FACTOR = 3
 
+Results = dict[str, pd.DataFrame]  # the draws of each result, under a label such as " at k = 2"
 
-@dataclass(frozen=True)
-class Value:
+
+class Comparison(NamedTuple):
     kind: str  # counts, rates or timings
-    label: str
+    text: str
     agrees: bool
-    detail: str
-    exact: bool = False  # it had to be equal, so another seed excuses a difference
+    exact: bool  # it had to be equal, so another seed excuses a difference
 
 
 @dataclass
@@ -44,168 +43,123 @@ class Verification:
         lines += [f"Differs: {difference}" for difference in self.differences]
         if not self.agreed.total() and not self.differences:
             return "\n".join([*lines, "Nothing could be compared."])
-        agreed = ", ".join(f"{self.agreed[kind]:,} {kind}" for kind in KINDS)
-        return "\n".join([*lines, f"In agreement: {agreed}. Different: {len(self.differences):,}."])
+        agreed = ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.agreed.items()))
+        total = f"In agreement: {agreed or 'nothing'}. Different: {len(self.differences):,}."
+        return "\n".join([*lines, total])
 
 
 def verify(folder: Path, against: Path | None = None) -> Verification:
     """Compare each page in `folder` with the published run of its profile, or with `against`."""
-    runs = read_runs(folder)
-    if not runs:
-        raise InputError(f"{folder} holds no run. Name the folder that `ppfm reproduce` wrote.")
-    if against and not read_runs(against):
-        raise InputError(f"{against} holds no run to compare with.")
-    outcome = Verification()
-    reports = provenance.project_root() / "reports"
-    for profile in dict.fromkeys(run["profile"] for run in runs):
-        reference = against or reports / profile
-        published = {run["page"]: run for run in read_runs(reference)}
-        for run in (run for run in runs if run["profile"] == profile):
-            if run["page"] in published:
-                _verify_page(folder, run, reference, published[run["page"]], outcome)
-            else:
-                outcome.not_compared.append(f"{run['page']}, which has no published run.")
-        if absent := sorted(published.keys() - {run["page"] for run in runs}):
-            outcome.not_compared.append(f"{', '.join(absent)}, which you have not run.")
+    for each in filter(None, (folder, against)):
+        if not read_runs(each):
+            raise InputError(f"{each} holds no run. Name a folder that `ppfm reproduce` wrote.")
+    runs, outcome, absent = read_runs(folder), Verification(), set()
+    for run in runs:
+        reference = against or provenance.project_root() / "reports" / run["profile"]
+        published = {each["page"]: each for each in read_runs(reference)}
+        absent |= published.keys() - {each["page"] for each in runs}
+        if run["page"] in published:
+            _verify_page(run, published[run["page"]], outcome)
+        else:
+            outcome.not_compared.append(f"{run['page']}, which has no published run.")
+    if absent:
+        outcome.not_compared.append(f"{', '.join(sorted(absent))}, which you have not run.")
     return outcome
 
 
-def _verify_page(
-    folder: Path, run: dict, reference: Path, published: dict, outcome: Verification
-) -> None:
-    page = run["page"]
+def _verify_page(run: dict, published: dict, outcome: Verification) -> None:
+    page, skip = run["page"], outcome.not_compared.append
     changed = _differing(run["parameters"], published["parameters"])
     if settings := [name for name in changed if name not in ("seed", "data")]:
-        outcome.not_compared.append(f"{page}, which ran with other {', '.join(settings)}.")
-        return
+        return skip(f"{page}, which ran with other {', '.join(settings)}.")
     inputs = _differing(run["data"], published["data"])
     other_data = [name for name in inputs if "(generated)" not in name]
-    same_generated = inputs == other_data
-    own_tables, tables = run["tables"], published["tables"]
-    if not tables and not own_tables:
-        outcome.not_compared.append(f"{page}, which describes no results.")
-    for name in dict.fromkeys([*tables, *own_tables]):
-        file, roles = f"{page}/{name}.csv", tables.get(name)
-        if not roles or roles != own_tables.get(name):
-            outcome.not_compared.append(f"{file}, which the two runs do not both record alike.")
+    cause = f"data ({', '.join(other_data)})" if other_data else "seed"
+    for name, roles in (run["tables"] | published["tables"]).items():
+        file = f"{page}/{name}.csv"
+        if name in _differing(run["tables"], published["tables"]):
+            skip(f"{file}, which the two runs do not both record alike.")
             continue
         try:
-            values, unmatched = compare(_table(folder / file), _table(reference / file), roles)
-        except (KeyError, ValueError, OSError) as error:
+            ours, theirs = (_results(each["folder"] / file, roles) for each in (run, published))
+            comparisons = [*_values(ours, theirs, roles), *_timings(ours, theirs, roles)]
+        except (KeyError, TypeError, ValueError, OSError) as error:
             raise InputError(f"Cannot compare {file}: {error}. Run {page} again.") from error
-        # Which timings a run has depends on its cores and on the peers that are installed.
-        if unmatched and not (other_data or "seed" in changed or roles["timings"]):
-            outcome.differences.append(f"{file}: {unmatched:,} results that only one run has.")
-        elif unmatched:
-            outcome.not_compared.append(f"{file}: {unmatched:,} results that only one run has.")
-        elif not values:
-            outcome.not_compared.append(f"{file}, which only sums up or explains other tables.")
+        if unmatched := len(ours.keys() ^ theirs.keys()):
+            # Which timings a run has depends on its cores and on the peers that are installed.
+            is_excused = other_data or "seed" in changed or roles["timings"]
+            report = skip if is_excused else outcome.differences.append
+            report(f"{file}: {unmatched:,} results that only one run has.")
+        elif not comparisons:
+            skip(f"{file}, which only sums up or explains other tables.")
         excused = 0
-        for value in values:
-            on_same_data = not other_data or (same_generated and "generated" in value.label)
-            if value.agrees:
-                outcome.agreed[value.kind] += 1
-            elif not on_same_data or (value.exact and "seed" in changed):
+        for kind, text, agrees, exact in comparisons:
+            on_same_data = not other_data or (inputs == other_data and "generated" in text)
+            if agrees:
+                outcome.agreed[kind] += 1
+            elif not on_same_data or (exact and "seed" in changed):
                 excused += 1
             else:
-                outcome.differences.append(f"{file}: {value.label} is {value.detail}.")
+                outcome.differences.append(f"{file}: {text}.")
         if excused:
-            cause = f"data ({', '.join(other_data)})" if other_data else "seed"
-            outcome.not_compared.append(
-                f"{file}: {excused:,} values that differ, as they may with other {cause}."
-            )
+            skip(f"{file}: {excused:,} values that differ, as they may with other {cause}.")
 
 
 def _differing(first: dict, second: dict) -> list[str]:
     return [name for name in first | second if first.get(name) != second.get(name)]
 
 
-def _table(path: Path) -> pd.DataFrame:
-    return pd.read_csv(path, dtype=str, na_filter=False)
+def _results(path: Path, roles: dict) -> Results:
+    table = pd.read_csv(path, converters=dict.fromkeys(roles["by"], str))
+    labels = pd.Series("", table.index)
+    for name in roles["by"]:
+        labels += f", {name} = " + table[name].str.removesuffix(".0")
+    return dict(iter(table.groupby(labels.str.replace(",", " at", n=1), sort=False)))
 
 
-def compare(own: pd.DataFrame, published: pd.DataFrame, roles: dict) -> tuple[list[Value], int]:
-    """Compare two tables of text cells. Also returns how many results only one of them has."""
-    ours, theirs = (_results(table, roles["by"]) for table in (own, published))
-    pairs = {label: (ours[label], theirs[label]) for label in theirs if label in ours}
-    values = []
-    for label, sides in pairs.items():
+def _values(ours: Results, theirs: Results, roles: dict) -> Iterator[Comparison]:
+    """Counts must be equal, and the intervals of rates must overlap."""
+    for label in filter(ours.__contains__, theirs):
         for column in roles["counts"]:
-            values.append(_count(f"{column}{label}", *(side[column] for side in sides)))
+            own, published = (side[label][column].sort_values() for side in (ours, theirs))
+            text = f"{column}{label} is {own.unique()}, published {published.unique()}"
+            yield Comparison("counts", text, _are_equal(own, published), exact=True)
         for column, bounds in roles["rates"].items():
-            values.append(_rate(f"{column}{label}", *(_interval(s, column, bounds) for s in sides)))
-    values += _timings(pairs, roles["timings"])
-    return values, len(ours.keys() ^ theirs.keys())
+            rates = np.array([_interval(side[label], column, bounds) for side in (ours, theirs)])
+            means, lows, highs = rates.T
+            agrees = np.isclose(*means, ROUNDING, 1e-12, True) or lows.max() <= highs.min()
+            shown = ", published ".join("{:.4g} ({:.4g} to {:.4g})".format(*row) for row in rates)
+            yield Comparison("rates", f"{column}{label} is {shown}", agrees, not any(lows < highs))
 
 
-def _results(table: pd.DataFrame, by: list[str]) -> dict[str, dict[str, list[str]]]:
-    """The cells of each result's draws, by column, under a label such as " at k = 2"."""
-    results: dict[str, dict[str, list[str]]] = {}
-    for row in table.to_dict("records"):
-        label = ", ".join(f"{name} = {row[name].removesuffix('.0')}" for name in by)
-        result = results.setdefault(label and f" at {label}", {})
-        for column, cell in row.items():
-            result.setdefault(str(column), []).append(cell)
-    return results
+def _are_equal(own: pd.Series, published: pd.Series) -> bool:
+    if len(own) != len(published) or not {own.dtype.kind, published.dtype.kind} <= {*"if"}:
+        return list(map(str, own)) == list(map(str, published))
+    rounding = ROUNDING if any(published % 1 > 0) else 0  # whole numbers are exact at any size
+    return np.allclose(own, published, rounding, 1e-12, equal_nan=True)
 
 
-def _numbers(cells: list[str]) -> np.ndarray:
-    numbers = np.array([float(cell or "nan") for cell in cells])
-    return numbers[~np.isnan(numbers)]
-
-
-def _count(label: str, own: list[str], published: list[str]) -> Value:
-    agrees = sorted(own) == sorted(published)
-    if not agrees and len(own) == len(published):
-        with suppress(ValueError):  # text
-            ours, theirs = (np.sort([float(c or "nan") for c in side]) for side in (own, published))
-            whole = np.all(theirs % 1 == 0) and np.all(ours % 1 == 0)
-            agrees = _close(ours, theirs) and (not whole or np.array_equal(ours, theirs))
-    ours_shown, theirs_shown = (", ".join(sorted(set(side))) or "none" for side in (own, published))
-    return Value("counts", label, agrees, f"{ours_shown}, published {theirs_shown}", exact=True)
-
-
-def _close(first: Any, second: Any) -> bool:
-    return np.allclose(first, second, rtol=ROUNDING, atol=1e-12, equal_nan=True)
-
-
-def _interval(result: dict[str, list[str]], column: str, bounds: list[str]) -> tuple[float, ...]:
+def _interval(draws: pd.DataFrame, column: str, bounds: list[str]) -> list[float]:
     """The mean, and the recorded interval or else the draws' 95% one. One draw is a point."""
-    draws = _numbers(result[column])
-    if not len(draws):
-        return (np.nan,) * 3
-    mean = draws.mean()
-    ends = [_numbers(result[bound]) for bound in bounds]
-    if ends and all(map(len, ends)):
-        return mean, ends[0].mean(), ends[1].mean()
-    if len(draws) == 1 or not np.isfinite(mean):
-        return mean, mean, mean
-    margin = stats.t.ppf(0.975, len(draws) - 1) * draws.std(ddof=1) / np.sqrt(len(draws))
-    return mean, mean - margin, mean + margin
+    mean, *ends = (draws[name].mean() for name in (column, *bounds))
+    if ends and not np.isnan(ends).any():
+        return [mean, *ends]
+    margin = np.nan_to_num(stats.t.ppf(0.975, draws[column].count() - 1) * draws[column].sem())
+    return [mean, mean - margin, mean + margin]
 
 
-def _rate(label: str, own: tuple[float, ...], published: tuple[float, ...]) -> Value:
-    agrees = _close(own[0], published[0]) or (own[1] <= published[2] and published[1] <= own[2])
-    detail = ", published ".join(
-        f"{mean:.4g} ({low:.4g} to {high:.4g})" for mean, low, high in (own, published)
-    )
-    points = not (own[1] < own[2] or published[1] < published[2])
-    return Value("rates", label, bool(agrees), detail, exact=points)
-
-
-def _timings(pairs: dict[str, tuple[dict, dict]], columns: list[str]) -> Iterator[Value]:
+def _timings(ours: Results, theirs: Results, roles: dict) -> Iterator[Comparison]:
     """A machine may be slower throughout, so each ratio is judged against the usual one."""
     ratios = {}
-    for label, sides in pairs.items():
-        for column in columns:
-            own, published = (_numbers(side[column]) for side in sides)
-            if len(own) and len(published) and np.median(own) > 0 < np.median(published):
-                ratios[f"{column}{label}"] = np.median(own) / np.median(published)
+    for label in filter(ours.__contains__, theirs):
+        for column in roles["timings"]:
+            own, published = (side[label][column].median() for side in (ours, theirs))
+            if own > 0 and published > 0:
+                ratios[f"{column}{label}"] = own / published
     if len(ratios) > 1:
-        logs = np.log(list(ratios.values()))
         # Of two timings, the median would lie between them and halve their disagreement.
-        usual = float(np.exp(np.quantile(logs, 0.5, method="lower")))
+        usual = median_low(ratios.values())
         for label, ratio in ratios.items():
+            text = f"{label} is {ratio:.2g} times the published time, where {usual:.2g} is usual"
             agrees = 1 / TIMING_FACTOR <= ratio / usual <= TIMING_FACTOR
-            detail = f"{ratio:.2g} times the published time, where {usual:.2g} is usual"
-            yield Value("timings", label, bool(agrees), detail)
+            yield Comparison("timings", text, agrees, exact=False)

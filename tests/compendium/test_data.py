@@ -7,9 +7,9 @@ from click.testing import CliRunner
 from toy import ROOT
 
 import ppfm
+from ppfm import compendium as cp
 from ppfm.cli import main
 from ppfm.compendium import data as datasets
-from ppfm.compendium import notebook
 from ppfm.compendium.data import DELICIOUS, LASTFM, lay_out
 from ppfm_studies import summaries
 
@@ -94,11 +94,11 @@ def test_the_docs_give_every_files_source():
 @pytest.mark.parametrize(("is_ours", "checks"), [(True, [True]), (False, [True]), (True, [])])
 def test_only_a_verdict_on_our_reduced_copy_is_marked(monkeypatch, is_ours, checks):
     name, shown = "tagging/delicious.csv.gz", []
-    monkeypatch.setitem(notebook.page.hashes, name, datasets.CHECKSUMS[name] if is_ours else "full")
-    monkeypatch.setattr(notebook, "emit", lambda kind, row, html: shown.append(row))
-    notebook.claim("s", "s", measured="m", test="t", checks=checks, uses=["flickr"])
+    monkeypatch.setitem(cp.page.hashes, name, datasets.CHECKSUMS[name] if is_ours else "full")
+    monkeypatch.setattr(cp, "emit", lambda kind, row, html: shown.append(row))
+    cp.claim("s", "s", measured="m", test="t", checks=checks, uses=["flickr"])
     assert not shown.pop()["reduced"]
-    notebook.claim(paper="P", source="s", says="s", measured="m", test="t", checks=checks)
+    cp.claim(paper="P", source="s", says="s", measured="m", test="t", checks=checks)
     table = summaries.claims_html(
         summaries.claims([{"page": "p", "url": "", "exhibits": [], "claims": shown}])
     )

@@ -158,8 +158,8 @@ def test_copies_are_whole_and_edits_are_never_overwritten(tmp_path):
 def test_a_private_report_stands_alone_and_leaves_nothing_behind(project, monkeypatch):
     monkeypatch.setattr(provenance, "project_root", lambda: project)
     monkeypatch.setenv("PPFM_CACHE", str(project / "cache"))
-    out, findings = project / "out/report.html", []
-    private_report("01_toy", {"data": project / "data"}, out, shown=findings.append)
+    out = project / "out/report.html"
+    findings = private_report("01_toy", {"data": project / "data"}, out)
     page = out.read_text("utf-8")
     assert findings == ["<script>window.ran = true</script>"]
     assert not re.search("<a |<script|<nav", page)
