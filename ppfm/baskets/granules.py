@@ -4,10 +4,10 @@
 Items are known here by their codes, which are their places in the catalogue.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -44,17 +44,24 @@ def aligned_zeros(rows: int, words: int) -> np.ndarray:
     return spare[skip : skip + rows * words].reshape(rows, words)
 
 
-class Source(ABC):
-    """`length` baskets over `width` items, in blocks of `block_size` baskets."""
+class Source:
+    """`length` baskets over `width` items. `fetch` gives the `Block` or `RowBlock` of a number."""
 
-    on_disk = False
-
-    def __init__(self, length: int, width: int, block_size: int | None = None) -> None:
-        self.length, self.width, self.block_size = length, width, block_size or BLOCK_SIZE
-        self.blocks = range(-(-length // self.block_size))
+    def __init__(
+        self, length: int, width: int, block_size: int, fetch: Callable, on_disk: bool = False
+    ) -> None:
+        self.length, self.width, self.block_size = length, width, block_size
+        self.fetch, self.on_disk = fetch, on_disk
+        self.blocks = range(-(-length // block_size))
 
     def block_length(self, block: int) -> int:
         return min(self.block_size, self.length - block * self.block_size)
+
+    def block_counts(self, block: int) -> np.ndarray:
+        """How many of the block's baskets hold each item."""
+        counts = np.zeros(self.width, np.int64)
+        self.fetch(block).fill_counts(counts)
+        return counts
 
     def counts(self, threads: int | None = None) -> np.ndarray:
         """How many baskets hold each item."""
@@ -65,20 +72,23 @@ class Source(ABC):
 
     def portion(self, blocks: range) -> "Source":
         """The baskets of some neighbouring blocks."""
-        return self if blocks == self.blocks else _Portion(self, blocks)
+        if blocks == self.blocks:
+            return self
+        length, fetch = sum(map(self.block_length, blocks)), partial(_among, self.fetch, blocks)
+        return Source(length, self.width, self.block_size, fetch, self.on_disk)
 
     def granules(self, block: int, codes: np.ndarray, multiple: int = 1) -> np.ndarray:
         """A row of words for each code, padded to a `multiple`. Bit i is the block's basket i."""
         words = -(-words_for(self.block_length(block)) // multiple) * multiple
         granules = aligned_zeros(len(codes), words)
-        self._fill_granules(block, self._slots(codes), granules)
+        self.fetch(block).fill_granules(self._slots(codes), granules)
         return granules
 
     def holders(self, block: int, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For code i, `places[starts[i]:starts[i + 1]]` are the block's baskets that hold it."""
         starts = starts_of(self.block_counts(block)[codes])
         places = np.empty(starts[-1], np.uint16)
-        self._fill_holders(block, self._slots(codes), starts[:-1].copy(), places)
+        self.fetch(block).fill_holders(self._slots(codes), starts[:-1].copy(), places)
         return starts, places
 
     def _slots(self, codes: np.ndarray) -> np.ndarray:
@@ -86,32 +96,9 @@ class Source(ABC):
         slots[codes] = np.arange(len(codes))
         return slots
 
-    @abstractmethod
-    def block_counts(self, block: int) -> np.ndarray:
-        """How many of the block's baskets hold each item."""
 
-    @abstractmethod
-    def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None: ...
-
-    @abstractmethod
-    def _fill_holders(
-        self, block: int, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray
-    ) -> None: ...
-
-
-class _Portion(Source):
-    def __init__(self, whole: Source, blocks: range) -> None:
-        super().__init__(sum(map(whole.block_length, blocks)), whole.width, whole.block_size)
-        self.whole, self.first, self.on_disk = whole, blocks.start, whole.on_disk
-
-    def block_counts(self, block: int) -> np.ndarray:
-        return self.whole.block_counts(self.first + block)
-
-    def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
-        self.whole._fill_granules(self.first + block, slots, granules)
-
-    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
-        self.whole._fill_holders(self.first + block, *arrays)
+def _among(fetch: Callable, blocks: range, place: int) -> Any:
+    return fetch(blocks[place])
 
 
 class Block(NamedTuple):
@@ -146,27 +133,14 @@ class Block(NamedTuple):
         bit_starts, place_starts = starts_of(~is_rare * words), starts_of(counts * is_rare)
         return cls(codes, counts, bit_starts, bits, place_starts, places)
 
+    def fill_counts(self, counts: np.ndarray) -> None:
+        counts[self.codes] = self.counts
 
-class Granules(Source):
-    """`fetch` returns the `Block` that has a given number."""
+    def fill_granules(self, slots: np.ndarray, granules: np.ndarray) -> None:
+        _copy_bits(tuple(self), slots, granules)
 
-    def __init__(
-        self, length: int, width: int, block_size: int, fetch: Callable, on_disk: bool = False
-    ) -> None:
-        super().__init__(length, width, block_size)
-        self.fetch, self.on_disk = fetch, on_disk
-
-    def block_counts(self, block: int) -> np.ndarray:
-        stored = self.fetch(block)
-        counts = np.zeros(self.width, np.int64)
-        counts[stored.codes] = stored.counts
-        return counts
-
-    def _fill_granules(self, block: int, slots: np.ndarray, granules: np.ndarray) -> None:
-        _copy_bits(tuple(self.fetch(block)), slots, granules)
-
-    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
-        _list_places(tuple(self.fetch(block)), *arrays)
+    def fill_holders(self, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray) -> None:
+        _list_places(tuple(self), slots, cursors, places)
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from ppfm.baskets.baskets import Baskets
 from ppfm.baskets.distortion import choose_noise, is_named, random_words, randomise
-from ppfm.baskets.granules import Block, Granules, Source, starts_of, words_for
+from ppfm.baskets.granules import Block, Source, starts_of, words_for
 from ppfm.baskets.reading.spool import catalogue_of
 from ppfm.baskets.responses import Form, finder, listed, public_catalogue, public_name
 from ppfm.baskets.rows import Rows, block_rows
@@ -114,7 +114,7 @@ class _Release:
         return int(withheld)
 
     def over(self, blocks: list[Block]) -> Baskets:
-        source = Granules(self.plain.length, len(self.items), self.block_size, blocks.__getitem__)
+        source = Source(self.plain.length, len(self.items), self.block_size, blocks.__getitem__)
         return Baskets.over(self.items, source, self.origin)
 
     def blocks(self) -> Iterator[Block]:
@@ -137,7 +137,7 @@ class _Release:
         with atomic(path) as scratch, scratch.open("wb") as file:
             for number, block in enumerate(progress(self.blocks(), shape.blocks, file)):
                 length = shape.block_length(number)
-                alone = Granules(length, shape.width, length, [block].__getitem__)
+                alone = Source(length, shape.width, length, [block].__getitem__)
                 starts, codes = block_rows(alone, 0)
                 for start, end in pairwise(starts.tolist()):
                     file.write(f"{form.line(codes[start:end], self.origin)}\n".encode())

@@ -1,7 +1,10 @@
 """Baskets held one after another, so that memory follows the purchases."""
 
+from typing import NamedTuple
+
 import numpy as np
 
+from ppfm.baskets import granules
 from ppfm.baskets.candidates import rank_type
 from ppfm.baskets.granules import Source, starts_of
 from ppfm.kernels import in_threads, kernel
@@ -11,7 +14,9 @@ class Rows(Source):
     """Basket i is `codes[starts[i]:starts[i + 1]]`, in any order and without repeats."""
 
     def __init__(self, starts: np.ndarray, codes: np.ndarray, width: int) -> None:
-        super().__init__(len(starts) - 1, width)
+        length, size = len(starts) - 1, granules.BLOCK_SIZE
+        blocks = [RowBlock(starts[first:][: size + 1], codes) for first in range(0, length, size)]
+        super().__init__(length, width, size, blocks.__getitem__)
         self.starts, self.codes = starts, codes
 
     @classmethod
@@ -33,22 +38,22 @@ class Rows(Source):
         starts = starts_of(np.concatenate([np.diff(part.starts) for part in parts]))
         return cls(starts, np.concatenate([part.codes for part in parts]), parts[0].width)
 
-    def _block_starts(self, block: int) -> np.ndarray:
-        first = block * self.block_size
-        return self.starts[first : first + self.block_length(block) + 1]
 
-    def block_counts(self, block: int) -> np.ndarray:
-        starts = self._block_starts(block)
-        counts = np.zeros(self.width, np.int64)
-        _count(self.codes[starts[0] : starts[-1]], counts)
-        return counts
+class RowBlock(NamedTuple):
+    """A run of baskets, as `Rows` holds them."""
 
-    def _fill_granules(self, block: int, slots: np.ndarray, out: np.ndarray) -> None:
+    starts: np.ndarray
+    codes: np.ndarray
+
+    def fill_counts(self, counts: np.ndarray) -> None:
+        _count(self.codes[self.starts[0] : self.starts[-1]], counts)
+
+    def fill_granules(self, slots: np.ndarray, out: np.ndarray) -> None:
         spare = len(out) + (np.arange(len(slots), dtype=np.int32) & 15)  # see `_set_bits`
-        _set_bits(self._block_starts(block), self.codes, np.where(slots < 0, spare, slots), out)
+        _set_bits(self.starts, self.codes, np.where(slots < 0, spare, slots), out)
 
-    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
-        _transpose(self._block_starts(block), self.codes, *arrays)
+    def fill_holders(self, slots: np.ndarray, cursors: np.ndarray, places: np.ndarray) -> None:
+        _transpose(self.starts, self.codes, slots, cursors, places)
 
 
 def block_rows(source: Source, block: int) -> tuple[np.ndarray, np.ndarray]:

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from ppfm.baskets.distortion import Distortion, Origin
-from ppfm.baskets.granules import Block, Granules, Source, words_for
+from ppfm.baskets.granules import Block, Source, words_for
 from ppfm.errors import InputError
 from ppfm.files import StrPath, atomic, check_output
 
@@ -38,7 +38,7 @@ _SIGNS_OF_DAMAGE = pa.ArrowException, OSError, ValueError, LookupError, TypeErro
 def load(file: Path, distortion: Distortion | None = None) -> tuple[tuple, Source, Origin]:
     """The catalogue, baskets and origin of a .ppfm file. The baskets stay on disk."""
     store = Store(file)
-    source = Granules(store.baskets, len(store.items), store.block_size, store, on_disk=True)
+    source = Source(store.baskets, len(store.items), store.block_size, store, on_disk=True)
     origin = replace(store.origin, file=file, customers=store.customers())
     return store.items, source, origin.declared(distortion, is_known=True)
 

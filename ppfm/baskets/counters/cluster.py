@@ -14,7 +14,7 @@ import numpy as np
 
 from ppfm.baskets.candidates import Candidates
 from ppfm.baskets.counters.fast import FastCounter
-from ppfm.baskets.granules import Block, Granules, Source, split
+from ppfm.baskets.granules import Block, Source, split
 from ppfm.errors import InputError
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
@@ -102,7 +102,7 @@ class ClusterCounter(FastCounter):
             portion = self.source.portion(blocks)
             if not portion.on_disk:
                 fetch = [Block.compact(portion, block) for block in portion.blocks].__getitem__
-                portion = Granules(portion.length, portion.width, portion.block_size, fetch)
+                portion = Source(portion.length, portion.width, portion.block_size, fetch)
             self._sent[blocks] = self._send(portion)
         return self._sent[blocks]
 

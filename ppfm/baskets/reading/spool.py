@@ -13,9 +13,10 @@ from typing import Any
 
 import numpy as np
 
+from ppfm.baskets import granules
 from ppfm.baskets.granules import Source
 from ppfm.baskets.reading.tokenizer import tidy
-from ppfm.baskets.rows import Rows
+from ppfm.baskets.rows import RowBlock, Rows
 from ppfm.errors import InputError
 
 MAX_BYTES_IN_MEMORY = 2**28
@@ -157,20 +158,19 @@ class Spool:
     def source(self, recode: np.ndarray, width: int) -> Source:
         """The baskets of the codes `recode[raw]`. It uses the spool up."""
         if self.raw.file or self.starts.file:
-            return Spilled(self, recode, width)
+            spilled = Spilled(self, recode, width)
+            return Source(self.starts.length - 1, width, spilled.block_size, spilled, on_disk=True)
         for tape in (self.starts, self.raw):
             tape.held.resize(tape.length, refcheck=False)  # no view of it has been given out
         return Rows.recoded(self.starts.held, self.raw.held, recode, width)
 
 
-class Spilled(Source):
+class Spilled:
     """Baskets that are read back from a spool's file, a block at a time."""
 
-    on_disk = True
-
     def __init__(self, spool: Spool, recode: np.ndarray, width: int) -> None:
-        super().__init__(spool.starts.length - 1, width)
-        self._spool, self._recode = spool, recode
+        self._spool, self._recode, self._width = spool, recode, width
+        self.block_size = granules.BLOCK_SIZE
         self._latest = threading.local()
 
     def __reduce__(self) -> Any:
@@ -179,20 +179,11 @@ class Spilled(Source):
             "first, with `ppfm convert` or `.save`, and open the .ppfm file."
         )
 
-    def _rows(self, block: int) -> Rows:
+    def __call__(self, block: int) -> RowBlock:
         if getattr(self._latest, "block", None) != block:
             first = block * self.block_size
-            starts = self._spool.starts.read(first, first + self.block_length(block) + 1)
+            starts = self._spool.starts.read(first, first + self.block_size + 1)
             raw = self._spool.raw.read(starts[0], starts[-1])
-            self._latest.rows = Rows.recoded(starts - starts[0], raw, self._recode, self.width)
+            self._latest.rows = Rows.recoded(starts - starts[0], raw, self._recode, self._width)
             self._latest.block = block
-        return self._latest.rows
-
-    def block_counts(self, block: int) -> np.ndarray:
-        return self._rows(block).block_counts(0)
-
-    def _fill_granules(self, block: int, *arrays: np.ndarray) -> None:
-        self._rows(block)._fill_granules(0, *arrays)
-
-    def _fill_holders(self, block: int, *arrays: np.ndarray) -> None:
-        self._rows(block)._fill_holders(0, *arrays)
+        return RowBlock(self._latest.rows.starts, self._latest.rows.codes)
