@@ -1,47 +1,79 @@
-"""The one writer of itemsets and rules: CSV, TSV, JSON, Parquet and Excel."""
+"""A table of itemsets or rules, and its forms: a frame, CSV, TSV, JSON, Parquet and Excel."""
 
 import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import partial
-from itertools import chain, groupby, repeat
-from typing import Any, BinaryIO
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import chain, groupby
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 import orjson
 
-from ppfm.baskets.lattice import SET_COLUMNS, Lattice, Table
+from ppfm.baskets.lattice import Lattice
 from ppfm.errors import InputError
-from ppfm.files import StrPath, atomic, check_output
+from ppfm.files import StrPath, atomic, check_output, guard_formulas
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+Columns = dict[str, np.ndarray]
+SET_COLUMNS = ("itemsets", "antecedents", "consequents")
 _ROWS_AT_A_TIME = 2**12  # so that their text stays in the processor's cache
 _EXCEL_ROWS = 2**20 - 1
 
 
 @dataclass(frozen=True)
-class Sheet:
-    """A table to write. Its SET_COLUMNS hold rows of `lattice` or, without one, the sets."""
+class Table:
+    """Columns by name. SET_COLUMNS hold rows of `lattice` or, if there is none, frozensets."""
 
-    columns: Table
-    lattice: Lattice | None = None
+    columns: Columns
+    lattice: Lattice | None
+    guarantee: Any
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values()), ()))
 
-    def spelt(self, name: str, spell: Callable[[Any], Any], join: Callable) -> np.ndarray:
-        """For each set of the column `name`, `join` of its items as `spell` gives them."""
-        column = self.columns[name]
-        if self.lattice is not None:
-            return self.lattice.spelt(column, map(spell, self.lattice.labels()), join)
-        texts = {each: join([*map(spell, sorted(each, key=_in_order))]) for each in set(column)}
-        return np.fromiter(map(texts.__getitem__, column), object, len(column))
+    def take(self, rows: np.ndarray | slice) -> "Table":
+        return replace(self, columns={name: cells[rows] for name, cells in self.columns.items()})
 
-    def labels(self) -> Iterable[Any]:
-        if self.lattice is not None:
-            return self.lattice.labels()
-        return set().union(*chain(*(self.columns.get(name, ()) for name in SET_COLUMNS)))
+    def to_pandas(self) -> "pd.DataFrame":
+        import pandas as pd
+
+        assert self.lattice is not None
+        names = [name for name in SET_COLUMNS if name in self.columns]
+        sets = self.lattice.sets(np.concatenate([self.columns[name] for name in names]))
+        series = (pd.Series(part, dtype=object, copy=False) for part in np.split(sets, len(names)))
+        frame = pd.DataFrame(self.columns | dict(zip(names, series, strict=True)), copy=False)
+        frame.attrs = {"guarantee": str(self.guarantee)} if self.guarantee else {}
+        return frame
+
+    def spelt(self, spell: Callable, join: Callable) -> Columns:
+        """The columns, with each itemset as `join` of its items as `spell` gives them."""
+        spelt = self.lattice.spelt if self.lattice is not None else _spelt_sets
+        return {
+            name: spelt(cells, spell, join) if name in SET_COLUMNS else cells
+            for name, cells in self.columns.items()
+        }
+
+    def write(self, to: StrPath | BinaryIO, suffix: str) -> None:
+        """A guarantee gets a column, since any row may be passed on alone."""
+        table = self
+        if self.guarantee:
+            if not len(self):  # a blank row then carries it
+                blank = {
+                    name: frozenset() if name in SET_COLUMNS else None for name in self.columns
+                }
+                table = Table({name: np.full(1, blank[name]) for name in blank}, None, None)
+            sentences = np.full(len(table), str(self.guarantee), object)
+            table = replace(table, columns=table.columns | {"guarantee": sentences})
+        if hasattr(to, "write"):
+            _WRITERS[suffix](table, to)
+        else:
+            with atomic(to) as scratch, scratch.open("wb") as file:
+                _WRITERS[suffix](table, file)
 
 
 def save(table: Any, path: StrPath) -> None:
@@ -59,120 +91,90 @@ def save(table: Any, path: StrPath) -> None:
     for name in columns.keys() & SET_COLUMNS:
         if not all(isinstance(cell, frozenset | set | list | np.ndarray) for cell in columns[name]):
             raise InputError(f"The column {name} must hold sets of items. Rename it if it is text.")
-        columns[name] = np.fromiter(map(frozenset, columns[name]), object, len(frame))
-    write(Sheet(columns), path, check_output(path, SUFFIXES), frame.attrs.get("guarantee"))
+        columns[name] = _each(frozenset, columns[name])
+    Table(columns, None, frame.attrs.get("guarantee")).write(path, check_output(path, SUFFIXES))
 
 
-def write(sheet: Sheet, to: StrPath | BinaryIO, suffix: str, guarantee: object = None) -> None:
-    """A guarantee gets a column, since any row may be passed on alone."""
-    if guarantee is not None:
-        sentences = np.full(len(sheet), str(guarantee), object)
-        sheet = Sheet(sheet.columns | {"guarantee": sentences}, sheet.lattice)
-    if hasattr(to, "write"):
-        _WRITERS[suffix](sheet, to)
-    else:
-        with atomic(to) as scratch, scratch.open("wb") as file:
-            _WRITERS[suffix](sheet, file)
-
-
-def _write_delimited(separator: bytes, sheet: Sheet, file: BinaryIO) -> None:
+def _write_delimited(separator: bytes, table: Table, file: BinaryIO) -> None:
     """An itemset is a JSON list, which keeps any label whole and is never taken for a formula."""
 
     def label(item: Any) -> bytes:
         # Where ; parts the cells, a spreadsheet would start a new one inside the list.
         return re.sub(rb";(?=\s*[-+=@])", rb"\\u003b", _json(item)).replace(b'"', b'""')
 
-    def cells(name: str) -> np.ndarray:
-        if name in SET_COLUMNS:
-            return sheet.spelt(name, label, lambda items: b'"[%s]"' % b", ".join(items))
-        return _each(_text_cell, sheet.columns[name])
+    columns = table.spelt(label, lambda items: b'"[%s]"' % b", ".join(items))
+    for name in columns.keys() - SET_COLUMNS:
+        if columns[name].dtype.kind not in "if" or not np.all(columns[name] > -np.inf):
+            columns[name] = _each(_text_cell, columns[name])
+    file.write(separator.join(map(_text_cell, columns)) + b"\n")
+    for batch in _batches(columns):
+        cells: list[Iterable[bytes]] = []
+        # Neighbouring columns of numbers become text together, which is several times faster.
+        for kind, run in groupby(batch, lambda column: column.dtype):
+            alike = list(run)
+            cells += alike if kind.hasobject else [_number_rows(np.column_stack(alike), separator)]
+        file.write(b"\n".join([*map(separator.join, zip(*cells, strict=True)), b""]))
 
-    def numbers(names: list[str], part: slice) -> Iterable[bytes]:
-        matrix = np.column_stack([sheet.columns[name][part] for name in names])
-        # Rules with equal counts have equal measures, so each distinct row is spelt once.
-        keys = matrix.view(f"V{matrix[0].nbytes}").ravel().tolist()
-        distinct = dict.fromkeys(keys)
-        matrix = np.frombuffer(b"".join(distinct), matrix.dtype).reshape(len(distinct), -1)
-        text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"null", b"inf")
-        rows = (text if separator == b"," else text.replace(b",", separator))[2:].split(b"[")
-        texts = map(bytes.rstrip, rows, repeat(b"]" + separator))
-        return map(dict(zip(distinct, texts, strict=True)).__getitem__, keys)
 
-    def kind(name: str) -> str | None:
-        column = sheet.columns[name]
-        is_plain = name not in SET_COLUMNS and column.dtype.kind in "if"
-        return column.dtype.name if is_plain and np.all(column > -np.inf) else None
-
-    # Neighbouring columns of numbers become text together, which is several times faster.
-    sources: list[Callable[[slice], Iterable[bytes]]] = []
-    for number_type, names in groupby(sheet.columns, kind):
-        if number_type:
-            sources.append(partial(numbers, list(names)))
-        else:
-            sources += [cells(name).__getitem__ for name in names]
-    file.write(separator.join(map(_text_cell, sheet.columns)) + b"\n")
-    for part in _parts(sheet):
-        rows = zip(*(source(part) for source in sources), strict=True)
-        file.write(b"\n".join([*map(separator.join, rows), b""]))
+def _number_rows(matrix: np.ndarray, separator: bytes) -> Iterable[bytes]:
+    """Each row as text. Rules with equal counts have equal measures, which are spelt only once."""
+    keys = matrix.view(f"V{matrix[0].nbytes}").ravel().tolist()
+    distinct = dict.fromkeys(keys)
+    matrix = np.frombuffer(b"".join(distinct), matrix.dtype).reshape(len(distinct), -1)
+    text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"null", b"inf")
+    rows = text[2:-2].replace(b",", separator).split(b"]%s[" % separator)
+    return map(dict(zip(distinct, rows, strict=True)).__getitem__, keys)
 
 
 def _text_cell(value: Any) -> bytes:
     """Quoted where it must be, with an apostrophe before text that a spreadsheet would run."""
-    text = "" if (plain := _plain(value)) is None else str(plain)
-    if isinstance(plain, str):
-        text = re.sub(r"(^|[;\t\r\n])(?=\s*[-+=@])", r"\1'", text)
+    value = _plain(value)
+    if not isinstance(value, str):
+        return b"" if value is None else str(value).encode()
+    text = guard_formulas(value)
     return ('"' + text.replace('"', '""') + '"' if re.search('[",\t\r\n]', text) else text).encode()
 
 
-def _write_json(sheet: Sheet, file: BinaryIO) -> None:
+def _write_json(table: Table, file: BinaryIO) -> None:
     """A list with an object a row. JSON has no infinity, so that is null."""
-
-    def label(item: Any) -> orjson.Fragment:
-        is_whole = type(value := _plain(item)) is int  # orjson stops at 64 bits
-        return orjson.Fragment(str(value) if is_whole else orjson.dumps(value))
-
-    columns = {
-        name: sheet.spelt(name, label, tuple) if name in SET_COLUMNS else column
-        for name, column in sheet.columns.items()
-    }
+    columns = table.spelt(lambda item: orjson.Fragment(_json(item)), tuple)
+    separator = b"\n"
     file.write(b"[")
-    separators = chain([b"\n"], repeat(b",\n"))
-    for part in _parts(sheet):
-        rows = zip(*(column[part].tolist() for column in columns.values()), strict=True)
-        objects = map(dict, map(zip, repeat(columns), rows))
-        lines = map(partial(orjson.dumps, default=_plain), objects)
-        # One by one, since each line comes in a large buffer, which the next can then reuse.
-        file.writelines(map(bytes.__add__, separators, lines))
+    for batch in _batches(columns):
+        for row in zip(*(cells.tolist() for cells in batch), strict=True):
+            file.write(separator + orjson.dumps(dict(zip(columns, row, strict=True)), _plain))
+            separator = b",\n"
     file.write(b"\n]\n")
 
 
-def _write_parquet(sheet: Sheet, file: BinaryIO) -> None:
+def _write_parquet(table: Table, file: BinaryIO) -> None:
     """An itemset is a list: of whole numbers if every label is one, and otherwise of text."""
     import pyarrow as pa
     import pyarrow.parquet
 
-    labels = [_plain(label) for label in sheet.labels()]
-    is_whole = bool(labels) and all(type(each) is int and abs(each) < 2**63 for each in labels)
+    if table.lattice is None:
+        labels = chain.from_iterable(chain(*(table.columns.get(name, ()) for name in SET_COLUMNS)))
+    else:
+        labels = chain(table.lattice.labels())
+    is_whole = {_is_whole(label) for label in set(labels)} == {True}
     spell, item_type = (int, pa.int64()) if is_whole else (str, pa.string())
-
-    def array(name: str) -> Any:
-        if name in SET_COLUMNS:
-            return pa.array(sheet.spelt(name, spell, tuple), pa.list_(item_type))
+    arrays = {}
+    for name, cells in table.spelt(spell, tuple).items():
+        kind = pa.list_(item_type) if name in SET_COLUMNS else None
         try:
-            return pa.array(sheet.columns[name], from_pandas=True)
+            arrays[name] = pa.array(cells, kind, from_pandas=True)
         except pa.ArrowException:  # such as the intervals of pandas.cut, which become text
-            return pa.array(_each(str, sheet.columns[name]))
+            arrays[name] = pa.array(_each(str, cells))
+    pyarrow.parquet.write_table(pa.table(arrays), file)
 
-    pyarrow.parquet.write_table(pa.table({name: array(name) for name in sheet.columns}), file)
 
-
-def _write_excel(sheet: Sheet, file: BinaryIO) -> None:
+def _write_excel(table: Table, file: BinaryIO) -> None:
     """An itemset is its items with commas between them. All text is typed as text."""
     import openpyxl.cell
 
-    if len(sheet) > _EXCEL_ROWS:
+    if len(table) > _EXCEL_ROWS:
         raise InputError(
-            f"Excel holds {_EXCEL_ROWS:,} rows, and this table has {len(sheet):,}. Ask for fewer, "
+            f"Excel holds {_EXCEL_ROWS:,} rows, and this table has {len(table):,}. Ask for fewer, "
             "or name a .csv or .parquet file."
         )
     book = openpyxl.Workbook(write_only=True)
@@ -190,17 +192,15 @@ def _write_excel(sheet: Sheet, file: BinaryIO) -> None:
         text.data_type = "s"
         return text
 
-    columns = []
-    for at, (name, column) in enumerate(sheet.columns.items(), 1):
-        is_sets = name in SET_COLUMNS
-        columns.append(sheet.spelt(name, str, ", ".join) if is_sets else column)
-        page.column_dimensions[openpyxl.utils.get_column_letter(at)].width = 45 if is_sets else 18
-    for row in chain([sheet.columns], zip(*columns, strict=True)):
+    for at, name in enumerate(table.columns, 1):
+        width = 45 if name in SET_COLUMNS else 18
+        page.column_dimensions[openpyxl.utils.get_column_letter(at)].width = width
+    for row in chain([table.columns], zip(*table.spelt(str, ", ".join).values(), strict=True)):
         page.append([cell(value) for value in row])
     book.save(file)
 
 
-_WRITERS: dict[str, Callable[[Sheet, Any], None]] = {
+_WRITERS: dict[str, Callable[[Table, Any], None]] = {
     ".csv": partial(_write_delimited, b","),
     ".tsv": partial(_write_delimited, b"\t"),
     ".json": _write_json,
@@ -210,16 +210,23 @@ _WRITERS: dict[str, Callable[[Sheet, Any], None]] = {
 SUFFIXES = list(_WRITERS)
 
 
-def _parts(sheet: Sheet) -> Iterator[slice]:
-    return (slice(at, at + _ROWS_AT_A_TIME) for at in range(0, len(sheet), _ROWS_AT_A_TIME))
+def _batches(columns: Columns) -> Iterator[list[np.ndarray]]:
+    for first in range(0, max(map(len, columns.values()), default=0), _ROWS_AT_A_TIME):
+        yield [cells[first : first + _ROWS_AT_A_TIME] for cells in columns.values()]
 
 
-def _each(function: Callable[[Any], Any], column: np.ndarray) -> np.ndarray:
-    return np.fromiter(map(function, column), object, len(column))
+def _each(function: Callable, cells: np.ndarray) -> np.ndarray:
+    return np.fromiter(map(function, cells), object, len(cells))
 
 
-def _in_order(label: Any) -> tuple[bool, Any]:
-    return (False, label) if isinstance(label, int | np.integer) else (True, str(label))
+def _spelt_sets(sets: np.ndarray, spell: Callable, join: Callable) -> np.ndarray:
+    """As `Lattice.spelt`, for frozensets. Whole numbers come first, and all else in text order."""
+    key = cache(lambda label: (0, label) if _is_whole(label) else (1, str(label)))
+    return _each(cache(lambda items: join([*map(spell, sorted(items, key=key))])), sets)
+
+
+def _is_whole(label: Any) -> bool:
+    return type(number := _plain(label)) is int and abs(number) < 2**63
 
 
 def _json(label: Any) -> bytes:

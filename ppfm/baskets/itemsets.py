@@ -1,5 +1,6 @@
-"""`Itemsets`: what a mining run found."""
+"""`Itemsets`: what a mining run found, as numbers, tables and pictures."""
 
+import textwrap
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from html import escape
@@ -8,14 +9,18 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from ppfm.baskets import export, plots, rules
+from ppfm.baskets import rules
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.lattice import SET_COLUMNS, Lattice, Table, chance_above, interval
+from ppfm.baskets.export import SET_COLUMNS, SUFFIXES, Table
+from ppfm.baskets.lattice import Lattice, chance_above, interval
 from ppfm.errors import InputError, one_of, whole_number
 from ppfm.files import StrPath, check_output, refuse_overwriting
+from ppfm.style import COLOURS, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_SHARES = ("support", "confidence", "antecedent support", "consequent support", "chance")
 
 
 @dataclass(frozen=True)
@@ -55,9 +60,8 @@ class Itemsets:
         return len(self._lattice if self._chosen is None else self._chosen)
 
     def count_by_size(self) -> dict[int, int]:
-        starts = self._lattice.starts
-        counts = np.diff(starts if self._chosen is None else np.searchsorted(self._chosen, starts))
-        return {size: count for size, count in enumerate(counts.tolist(), 1) if count}
+        counts = np.bincount(self._lattice.sizes[self._rows()])
+        return {size: count for size, count in enumerate(counts.tolist()) if count}
 
     @property
     def expected_false(self) -> float | None:
@@ -77,7 +81,7 @@ class Itemsets:
         `low` and `high` bound a 95% interval for the noise; on plain data they equal the support.
         Shrinkage and `publish` add `chance`: the chance that the itemset is truly frequent.
         """
-        return self._frame(self._table())
+        return self._table().to_pandas()
 
     def closed(self) -> "Itemsets":
         """Those of the itemsets that have no superset with the same support."""
@@ -110,19 +114,19 @@ class Itemsets:
         >>> found.rules(right="tea")[["antecedents", "confidence", "count"]].values.tolist()
         [[frozenset({'milk'}), 1.0, 2]]
         """
-        return self._frame(self._rules(min_confidence, **options))
+        return self._rules(min_confidence, **options).to_pandas()
 
     def save(self, path: StrPath | BinaryIO) -> None:
         """Write the table of `to_pandas` as .csv, .tsv, .json, .parquet or .xlsx.
 
         An open binary file gets CSV.
         """
-        self._write(self._table(), path, self._suffix(path))
+        self._table().write(path, self._suffix(path))
 
     def to_csv(self, path: StrPath) -> None:
         """Write the table of `to_pandas` as CSV, whatever the file's name."""
         refuse_overwriting(path, self._input)
-        self._write(self._table(), path, ".csv")
+        self._table().write(path, ".csv")
 
     def save_rules(
         self, to: StrPath | BinaryIO, min_confidence: float = 0.5, **options: Any
@@ -130,13 +134,13 @@ class Itemsets:
         """Write the table of `rules` as `save` would, and return its number of rows."""
         suffix = self._suffix(to)
         table = self._rules(min_confidence, **options)
-        self._write(table, to, suffix)
-        return len(table["support"])
+        table.write(to, suffix)
+        return len(table)
 
     def plot(self, top: int = 15, ax: Any = None) -> Any:
         """Draw the `top` highest supports with their intervals, and return the axes."""
-        frame = self._frame(self._table(whole_number(top, "top")))
-        return plots.plot_itemsets(frame, self._is_estimated, ax)
+        frame = self._table(whole_number(top, "top")).to_pandas()
+        return _bars(frame, frame.itemsets.map(spell), "support", self._is_estimated, ax)
 
     def plot_rules(
         self,
@@ -156,9 +160,18 @@ class Itemsets:
         one_of(kind, "kind", ["bars", "scatter"])
         table = self._rules(min_confidence, sort_by=sort_by, **options)
         if kind == "scatter":
-            return plots.scatter_rules(self._frame(table), ax)
-        best = {name: column[: whole_number(top, "top")] for name, column in table.items()}
-        return plots.plot_rules(self._frame(best), sort_by, ax)
+            return _scatter(table.to_pandas().sort_values("lift"), ax)
+        frame = table.take(slice(whole_number(top, "top"))).to_pandas()
+        names = frame.antecedents.combine(
+            frame.consequents, lambda a, b: f"{spell(a)} → {spell(b)}"
+        )
+        frame = frame.rename(columns={f"{sort_by}_low": "low", f"{sort_by}_high": "high"})
+        ax = _bars(frame, names, sort_by, "low" in frame, ax)
+        if sort_by == "confidence":
+            label = "share of all baskets with the right side"
+            ax.plot(frame["consequent support"], frame.index, "D", color=COLOURS[1], label=label)
+            ax.legend(loc="lower right", bbox_to_anchor=(1, 1))
+        return ax
 
     def describe(self) -> str:
         text = f"{len(self):,} {'' if self.kind == 'all' else self.kind + ' '}itemsets "
@@ -173,8 +186,8 @@ class Itemsets:
         return f"<Itemsets: {self.describe()}>"
 
     def _repr_html_(self) -> str:
-        frame = self._frame(self._table(10))
-        frame["itemsets"] = frame.itemsets.map(plots.spell)
+        frame = self._table(10).to_pandas()
+        frame["itemsets"] = frame.itemsets.map(spell)
         shown = frame if self._is_estimated else frame[["support", "itemsets"]]
         table = shown.to_html(index=False, float_format="{:.4f}".format)
         return f"<p>{escape(self.describe())}.</p>{table}"
@@ -188,10 +201,8 @@ class Itemsets:
 
     def _order(self) -> np.ndarray:
         """The reported rows: highest count first, then smallest size."""
-        counts = self._lattice.counts[slice(None) if self._chosen is None else self._chosen]
-        radix = counts.dtype.kind == "i" and self.baskets < 2**16  # numpy sorts 16 bits fastest
-        order = np.argsort(~counts.astype(np.uint16) if radix else -counts, kind="stable")
-        return order if self._chosen is None else self._chosen[order]
+        rows = self._rows()
+        return rows[np.argsort(-self._lattice.counts[rows], kind="stable")]
 
     def _chances(self, rows: np.ndarray) -> np.ndarray:
         assert self._cut is not None and self._lattice.variances is not None
@@ -204,45 +215,38 @@ class Itemsets:
             low, high = support.copy(), support.copy()
         else:
             low, high = interval(support, variances[rows] / self.baskets**2, most=1)
-        table = {"support": support, "itemsets": rows, "low": low, "high": high}
-        return table if self._cut is None else table | {"chance": self._chances(rows)}
+        columns = {"support": support, "itemsets": rows, "low": low, "high": high}
+        if self._cut is not None:
+            columns["chance"] = self._chances(rows)
+        return Table(columns, self._lattice, self.guarantee)
 
-    def _rules(
-        self,
-        min_confidence: float,
-        *,
-        p_values: bool = False,
-        sort_by: str = "confidence",
-        **choice: Any,
-    ) -> Table:
-        lattice, rows = self._lattice, self._rows()
-        wanted = rules.RuleChoice(min_confidence=min_confidence, **choice)
+    def _rules(self, min_confidence: float, **options: Any) -> Table:
+        lattice, choice = self._lattice, rules.RuleChoice(min_confidence=min_confidence, **options)
         if not lattice.prefixes:
             raise InputError(
                 f"Rules need the supports of every subset, and only the {self.kind} itemsets were "
                 "mined. Mine again without kind=."
             )
-        if p_values and self._is_estimated:
+        if choice.p_values and self._is_estimated:
             raise InputError("Fisher's test needs exact counts. For estimates, read `chance`.")
-        splits = rules.splits(lattice, self.baskets, rows, wanted)
-        confidence = lattice.counts[splits[0]] / lattice.counts[splits[1]]
-        splits = splits.take(np.argsort(-confidence, kind="stable"), axis=1)
-        table, whole = rules.measures(lattice, self.baskets, *splits), splits[0]
+        splits = rules.splits(lattice, self.baskets, self._rows(), choice)
+        columns, whole = rules.measures(lattice, self.baskets, splits), splits[0]
         if self._is_estimated:
-            bounds, chances = rules.uncertainty(
-                lattice, self.distortion, table, whole, min_confidence
-            )
-            table |= bounds
-            table |= {} if self._cut is None else {"chance": chances * self._chances(whole)}
+            noise = self.distortion
+            bounds, chances = rules.uncertainty(lattice, noise, columns, whole, min_confidence)
+            columns |= bounds
+            if self._cut is not None:
+                columns["chance"] = chances * self._chances(whole)
         else:
-            table["count"] = lattice.counts[whole]
-            table |= rules.significance(lattice, self.baskets, rows, splits) if p_values else {}
-        one_of(sort_by, "sort_by", [name for name in table if name not in SET_COLUMNS])
-        if sort_by == "confidence":
+            columns["count"] = lattice.counts[whole]
+        if choice.p_values:
+            columns |= rules.significance(lattice, self.baskets, self._rows(), splits)
+        measure = one_of(choice.sort_by, "sort_by", [n for n in columns if n not in SET_COLUMNS])
+        table = Table(columns, lattice, self.guarantee)
+        if measure == "confidence":
             return table
-        sign = 1 if sort_by.startswith("p_") else -1  # the smallest p-value is the best
-        order = np.argsort(sign * table[sort_by], kind="stable")
-        return {name: column[order] for name, column in table.items()}
+        sign = 1 if measure.startswith("p_") else -1  # the smallest p-value is the best
+        return table.take(np.argsort(sign * columns[measure], kind="stable"))
 
     def _uncovered(self, kind: str) -> "Itemsets":
         lattice = self._lattice
@@ -251,24 +255,59 @@ class Itemsets:
                 f"This result leaves out some frequent itemsets, so it cannot tell which are "
                 f'{kind}. Mine them from the data instead, with mine(..., kind="{kind}").'
             )
-        is_reported, is_covered = np.zeros((2, len(lattice)), bool)
-        is_reported[self._rows()] = True
-        for subsets, first in zip(lattice.subsets[:0:-1], lattice.starts[-2:0:-1], strict=True):
-            own = first + np.arange(len(subsets))
-            covers = np.broadcast_to((is_reported[own] | is_covered[own])[:, None], subsets.shape)
-            if kind == "closed":
-                covers = covers & (lattice.counts[subsets] == lattice.counts[own, None])
-            is_covered[subsets[covers]] = True
-        return replace(self, _chosen=np.flatnonzero(is_reported & ~is_covered), kind=kind)
-
-    def _frame(self, table: Table) -> "pd.DataFrame":
-        frame = self._lattice.frame(table)
-        if self.guarantee:
-            frame.attrs["guarantee"] = str(self.guarantee)
-        return frame
+        # Only with estimates does the lattice hold itemsets that are not frequent.
+        frequent = self._rows() if self._is_estimated else slice(None)
+        is_covered, counts = np.zeros(len(lattice) + 1, bool), lattice.counts
+        for subsets in lattice.subsets[frequent].T:
+            is_covered[subsets[counts[subsets] == counts] if kind == "closed" else subsets] = True
+        return replace(self, _chosen=self._rows()[~is_covered[self._rows()]], kind=kind)
 
     def _suffix(self, to: StrPath | BinaryIO) -> str:
-        return ".csv" if hasattr(to, "write") else check_output(to, export.SUFFIXES, self._input)
+        return ".csv" if hasattr(to, "write") else check_output(to, SUFFIXES, self._input)
 
-    def _write(self, table: Table, to: StrPath | BinaryIO, suffix: str) -> None:
-        export.write(export.Sheet(table, self._lattice), to, suffix, self.guarantee)
+
+def spell(itemset: frozenset) -> str:
+    return ", ".join(sorted(map(str, itemset)))
+
+
+def _scatter(rules: "pd.DataFrame", ax: Any) -> Any:
+    """Support against confidence, coloured by lift."""
+    ax = _axes(rules, 4, ax)
+    points = ax.scatter(rules.support, rules.confidence, 14, rules.lift, rasterized=True)
+    ax.figure.colorbar(points, ax=ax, label="lift")
+    ax.set(xlabel="support", ylabel="confidence")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(_percent)
+    return ax
+
+
+def _bars(frame: "pd.DataFrame", names: "pd.Series", measure: str, bounded: bool, ax: Any) -> Any:
+    """A bar for each row. If `bounded`, its interval from `low` to `high` is drawn too."""
+    labels = [textwrap.wrap(name, 46, max_lines=6, placeholder=" …") for name in names]
+    ax = _axes(frame, 1.2 + len(labels) * (0.1 + 0.15 * max(map(len, labels), default=1)), ax)
+    values = frame[measure].where(frame[measure] < np.inf)  # no bar can show infinity
+    errors = abs(frame[["low", "high"]].to_numpy().T - values.to_numpy()) if bounded else None
+    ax.barh(frame.index, values, xerr=errors, color=COLOURS[5])
+    for row in frame.index[values.isna()]:
+        ax.text(0, row, " infinite", verticalalignment="center")
+    ax.set_yticks(frame.index, [as_text("\n".join(lines)) for lines in labels], size=9)
+    ax.set_ylim(max(len(frame), 1) - 0.4, -0.6)
+    if measure in _SHARES:
+        ax.xaxis.set_major_formatter(_percent)
+    ax.set_xlabel(f"estimated {measure}, with 95% interval" if bounded else measure)
+    return ax
+
+
+def _percent(share: float, position: int) -> str:
+    return f"{100 * share:g}%"
+
+
+def _axes(frame: "pd.DataFrame", height: float, ax: Any) -> Any:
+    """The axes to draw on. A private result's guarantee goes below them."""
+    import matplotlib.pyplot as plt
+
+    guarantee = textwrap.wrap(frame.attrs.get("guarantee", ""), 120)
+    ax = ax or plt.subplots(figsize=(7, height + 0.13 * len(guarantee)), layout="constrained")[1]
+    if guarantee:
+        ax.figure.supxlabel(as_text("\n".join(guarantee)), size=7, x=0.01, ha="left")
+    return ax

@@ -2,22 +2,16 @@
 
 import gc
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from ppfm.baskets.granules import starts_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-# Columns by name. Those named in SET_COLUMNS hold rows of a lattice.
-Table = dict[str, np.ndarray]
-SET_COLUMNS = ("itemsets", "antecedents", "consequents")
 
 _Z_95 = 1.959964
 
@@ -50,6 +44,18 @@ class Found(NamedTuple):
     variances: np.ndarray | None = None
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """A million new sets would set off full collections that free nothing."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 @dataclass(frozen=True, eq=False)
 class Lattice:
     """Level i holds the itemsets of i + 1 items, and may be empty."""
@@ -59,16 +65,19 @@ class Lattice:
     levels: tuple[Found, ...]
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
+        return self.spans[-1].stop
 
     @cached_property
-    def starts(self) -> np.ndarray:
-        """The first row of each level, and the end of the last."""
-        return starts_of(np.array([len(level.counts) for level in self.levels]))
+    def spans(self) -> list[slice]:
+        """The rows of each level."""
+        starts = starts_of(np.array([len(level.counts) for level in self.levels]))
+        return [slice(*ends) for ends in pairwise(starts.tolist())]
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.repeat(np.arange(1, len(self.starts)), np.diff(self.starts))
+        return np.repeat(
+            np.arange(len(self.levels)) + 1, [len(each.counts) for each in self.levels]
+        )
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -85,76 +94,44 @@ class Lattice:
         return [level.subsets[:, -1] for level in self.levels if level.subsets is not None]
 
     @cached_property
-    def subsets(self) -> list[np.ndarray]:
-        """For each level, the row of each itemset without its item j. The empty set's is -1."""
-        width, prefixes = len(self.code_of_rank), self.prefixes
-        within = [np.zeros((width, 1), np.int64)]  # rows of the level below
-        for at, (below, level) in enumerate(zip(self.levels, self.levels[1:], strict=False)):
-            keys = prefixes[at].astype(np.int64) * width + below.ranks[:, -1]
-            wanted = within[-1][prefixes[at + 1]].T * width + level.ranks[:, -1]
-            within.append(np.vstack([np.searchsorted(keys, wanted), prefixes[at + 1]]).T)
-        return [rows + first for rows, first in zip(within, [-1, *self.starts], strict=False)]
-
-    def by_size(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """For each level, its places in `rows` and the ranks of the items of the itemsets there."""
-        for level, first, end in zip(self.levels, self.starts, self.starts[1:], strict=False):
-            places = np.flatnonzero((first <= rows) & (rows < end))
-            yield places, level.ranks.take(rows[places] - first, 0)
+    def subsets(self) -> np.ndarray:
+        """At [r, j], the row of itemset r without its item j. It is -1 if there is no such row."""
+        subsets = np.full((len(self), len(self.levels)), -1, np.int32)
+        width = np.int64(len(self.code_of_rank))
+        keys = np.arange(width) - width  # an itemset's is its prefix's row * width + its last rank
+        for at, (below, span) in enumerate(pairwise(self.spans), 1):
+            prefixes, last = self.prefixes[at] + below.start, self.levels[at].ranks[:, -1]
+            wanted = subsets[prefixes, :at].T * width + last
+            subsets[span, :at] = np.searchsorted(keys, wanted).T + below.start
+            subsets[span, at] = prefixes
+            keys = prefixes * width + last
+        return subsets
 
     def labels(self) -> list[Hashable]:
         """The frequent items, by rank."""
         return [self.items[code] for code in self.code_of_rank.tolist()]
 
-    def spelt(self, rows: np.ndarray, labels: Iterable[Any], join: Callable) -> np.ndarray:
-        """`join` of each row's `labels`, in the catalogue's order; made once for equal rows."""
-        by_code = np.argsort(self.code_of_rank)
-        place_of_rank = np.argsort(by_code).astype(np.int32)
-        in_order = _objects(labels)[by_code]
+    @_without_garbage_collection()
+    def spelt(self, rows: np.ndarray, spell: Callable, join: Callable) -> np.ndarray:
+        """For each row, `join` of its items as `spell` gives them, in the catalogue's order."""
+        words = np.empty(len(self.items), object)
+        words[self.code_of_rank] = np.fromiter(map(spell, self.labels()), object)
         is_used, made = np.zeros(len(self), bool), np.empty(len(self), object)
         is_used[rows] = True
-        used = np.flatnonzero(is_used)
-        with _no_collections():
-            for places, ranks in self.by_size(used):
-                members = in_order[np.sort(place_of_rank[ranks]).T].tolist()
-                made[used[places]] = _objects(map(join, zip(*members, strict=True)))
+        for level, span in zip(self.levels, self.spans, strict=True):
+            codes = np.sort(self.code_of_rank[level.ranks[is_used[span]]])
+            members = zip(*words[codes.T].tolist(), strict=True)
+            made[span][is_used[span]] = np.fromiter(map(join, members), object)
         return made[rows]
 
+    @_without_garbage_collection()
     def sets(self, rows: np.ndarray) -> np.ndarray:
         """A frozenset of labels for each row."""
-        if 2 * len(rows) < len(self) or not self.prefixes:
-            return self.spelt(rows, self.labels(), frozenset)
-        return self._every_set()[rows]
-
-    def _every_set(self) -> np.ndarray:
-        """Adding an item to a prefix's set takes half the time and room of starting afresh."""
-        singles = _objects(frozenset([label]) for label in self.labels())
+        if not self.prefixes or np.count_nonzero(np.bincount(rows)) < 0.7 * len(self):
+            return self.spelt(rows, lambda label: label, frozenset)
+        # If most are wanted, adding an item to each prefix's set takes less time and memory.
+        singles = np.fromiter(map(frozenset, zip(self.labels())), object)
         made = [singles]
-        with _no_collections():
-            for level, prefixes in zip(self.levels[1:], self.prefixes[1:], strict=True):
-                made.append(made[-1][prefixes] | singles[level.ranks[:, -1]])
-        return np.concatenate(made)
-
-    def frame(self, table: Table) -> "pd.DataFrame":
-        """The table with a frozenset for each itemset that it names."""
-        import pandas as pd
-
-        names = [name for name in SET_COLUMNS if name in table]
-        sets = np.split(self.sets(np.concatenate([table[name] for name in names])), len(names))
-        columns = (pd.Series(column, dtype=object, copy=False) for column in sets)
-        return pd.DataFrame(table | dict(zip(names, columns, strict=True)), copy=False)
-
-
-def _objects(values: Iterable[Any]) -> np.ndarray:
-    return np.fromiter(values, object)
-
-
-@contextmanager
-def _no_collections() -> Iterator[None]:
-    """A million new sets would set off full garbage collections that free nothing."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
+        for level, prefixes in zip(self.levels[1:], self.prefixes[1:], strict=True):
+            made.append(made[-1][prefixes] | singles[level.ranks[:, -1]])
+        return np.concatenate(made)[rows]

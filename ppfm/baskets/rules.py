@@ -2,19 +2,18 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.granules import starts_of
-from ppfm.baskets.lattice import Lattice, Table, chance_above, interval
+from ppfm.baskets.export import Columns
+from ppfm.baskets.lattice import Lattice, chance_above, interval
 from ppfm.errors import InputError, share, whole_number
 from ppfm.kernels import kernel, popcount, trailing_zeros
 
-MAX_RULES = 10_000_000
 _SHARED = 0.9, 0.6  # how much of its variance an itemset shares with a prefix; with another subset
-_CHUNK = 2**22  # rules made in one call, between which Ctrl-C is noticed
+_CHUNK = 2**20  # rules made in one call, between which Ctrl-C is noticed
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,7 +26,9 @@ class RuleChoice:
     right: Any = None
     anywhere: Any = None
     drop_redundant: bool = False
-    max_rules: int = MAX_RULES
+    p_values: bool = False
+    sort_by: str = "confidence"
+    max_rules: int = 10_000_000
 
     def __post_init__(self) -> None:
         share(self.min_confidence, "The minimum confidence")
@@ -36,42 +37,48 @@ class RuleChoice:
             raise InputError(f"The minimum lift is {self.min_lift!r}. Give a number such as 1.5.")
 
 
+class _Search(NamedTuple):
+    """What the search for rules knows of each row of the lattice."""
+
+    subsets: np.ndarray
+    sizes: np.ndarray
+    counts: np.ndarray
+    least: np.ndarray  # the lowest count of the itemset and its subsets
+    may_be_left: np.ndarray
+    may_be_right: np.ndarray
+
+
 def splits(lattice: Lattice, baskets: float, rows: np.ndarray, choice: RuleChoice) -> np.ndarray:
-    """Three rows: the itemset, antecedent and consequent of each chosen rule from `rows`."""
-    counts, sizes = lattice.counts.astype(float), lattice.sizes
-    # Where a subset can have a lower count than its superset, a failed split may yet recover.
-    least = counts if lattice.variances is None else _least_below(lattice)
-    # Row r without its item j is row `links[firsts[r] + j]`.
-    links, firsts = np.concatenate([each.ravel() for each in lattice.subsets]), starts_of(sizes)
-    left, right, anywhere = (
-        _holding(lattice, items) for items in (choice.left, choice.right, choice.anywhere)
-    )
-    rows = rows[left[rows] & right[rows] & anywhere[rows]]
+    """Three rows: each chosen rule's itemset, antecedent and consequent, most confident first."""
+    counts = lattice.counts.astype(float)
+    least = np.append(counts, np.inf)
+    if lattice.variances is not None:  # only an estimate can be below a superset's
+        for span in lattice.spans:
+            least[span] = np.minimum(least[span], least[lattice.subsets[span]].min(axis=1))
+    left, right = _holding(lattice, choice.left), _holding(lattice, choice.right)
+    rows = rows[(left & right & _holding(lattice, choice.anywhere))[rows]]
+    search = _Search(lattice.subsets, lattice.sizes, counts, least, left, right)
     lift_per_count = (choice.min_lift - 1e-12) / baskets
     wanted = float(choice.min_confidence), lift_per_count, bool(choice.drop_redundant)
-    found, total = [np.zeros((3, 0), np.int64)], 0
+    found = [np.zeros((3, 0), np.int64)]
     while len(rows):
         room = np.empty((3, _CHUNK + 2 ** len(lattice.levels)), np.int64)
-        done, made = _split(rows, links, firsts, counts, least, left, right, *wanted, room)
-        rows, total = rows[done:], total + made
+        done, made = _split(search, rows, *wanted, room)
+        rows = rows[done:]
         found.append(room[:, :made])
-        if total > choice.max_rules:
+        if sum(part.shape[1] for part in found) > choice.max_rules:
             raise InputError(
                 f"There are more than {choice.max_rules:,} rules, which is the limit. Raise the "
                 "minimum confidence or support, or the limit (max_rules=, --max-rules)."
             )
-    return np.hstack(found)
+    rules = np.hstack(found)
+    return rules.take(np.argsort(-counts[rules[0]] / counts[rules[1]], kind="stable"), axis=1)
 
 
 @kernel
 def _split(
+    search: _Search,
     rows: np.ndarray,
-    links: np.ndarray,
-    firsts: np.ndarray,
-    counts: np.ndarray,
-    least: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
     min_confidence: float,
     lift_per_count: float,
     drop_redundant: bool,
@@ -82,43 +89,34 @@ def _split(
     Both sides start as the whole itemset. Each item in turn, from the last, leaves one of them.
     `stayed` has a bit for each position whose item stayed in the antecedent.
     """
+    subsets, sizes, counts, least, may_be_left, may_be_right = search
     made = 0
     for done, whole in enumerate(rows):
-        size = firsts[whole + 1] - firsts[whole]
-        if made + 2**size > rules.shape[1]:
+        if made + 2 ** sizes[whole] > rules.shape[1]:
             return done, made
-        waiting = [(whole, whole, 0, size)]
+        waiting = [(whole, whole, 0, sizes[whole])]
         while waiting:
             antecedent, consequent, stayed, undecided = waiting.pop()
-            while undecided and right[consequent]:
+            while undecided and may_be_right[consequent]:
                 undecided -= 1
-                shorter = links[firsts[antecedent] + undecided]
-                if left[shorter] and counts[whole] / least[shorter] >= min_confidence:
+                shorter = np.int64(subsets[antecedent, undecided])
+                if may_be_left[shorter] and counts[whole] / least[shorter] >= min_confidence:
                     waiting.append((shorter, consequent, stayed, undecided))
-                consequent = links[firsts[consequent] + undecided]
+                consequent = subsets[consequent, undecided]
                 stayed |= 1 << undecided
-            confidence = counts[whole] / counts[antecedent]
             needed = max(min_confidence, lift_per_count * counts[consequent])
-            if not right[consequent] or confidence < needed:
+            if not may_be_right[consequent] or counts[whole] / counts[antecedent] < needed:
                 continue
-            if not drop_redundant or not _redundant(
-                whole, antecedent, stayed, links, firsts, counts
-            ):
+            if not (drop_redundant and _is_redundant(search, whole, antecedent, stayed)):
                 rules[0, made], rules[1, made], rules[2, made] = whole, antecedent, consequent
                 made += 1
     return len(rows), made
 
 
 @kernel
-def _redundant(
-    whole: int,
-    antecedent: int,
-    stayed: int,
-    links: np.ndarray,
-    firsts: np.ndarray,
-    counts: np.ndarray,
-) -> bool:
+def _is_redundant(search: _Search, whole: int, antecedent: int, stayed: int) -> bool:
     """Whether a rule with the same consequent and part of the antecedent is as confident."""
+    subsets, counts = search.subsets, search.counts
     confidence = counts[whole] / counts[antecedent]
     waiting = [(whole, antecedent, stayed)]
     while waiting:
@@ -126,11 +124,11 @@ def _redundant(
         earlier = 0  # only items before the one removed may go next, so no subset is met twice
         for place in range(popcount(np.uint64(removable))):
             position = trailing_zeros(np.uint64(removable ^ earlier))
-            smaller, shorter = links[firsts[whole] + position], links[firsts[antecedent] + place]
+            smaller, shorter = subsets[whole, position], subsets[antecedent, place]
             if shorter >= 0:
                 if counts[smaller] / counts[shorter] >= confidence:
                     return True
-                waiting.append((smaller, shorter, earlier))
+                waiting.append((np.int64(smaller), np.int64(shorter), earlier))
             earlier |= 1 << position
     return False
 
@@ -139,58 +137,42 @@ def _holding(lattice: Lattice, items: Any) -> np.ndarray:
     """Whether each itemset holds one of `items`, if any are named. Row -1, the empty set, never."""
     if items is None:
         return np.append(np.ones(len(lattice), bool), False)
+    code_of = {item: code for code, item in enumerate(lattice.items)}
     is_one = isinstance(items, str | bytes) or not isinstance(items, Iterable)
-    is_one = is_one or (isinstance(items, Hashable) and items in set(lattice.items))
-    codes = [code for item in ([items] if is_one else items) for code in _codes_of(lattice, item)]
+    is_one = is_one or (isinstance(items, Hashable) and items in code_of)
+    codes = [code for item in ([items] if is_one else items) for code in _codes_of(item, code_of)]
     is_named = np.isin(lattice.code_of_rank, codes)
     return np.concatenate([*(is_named[each.ranks].any(axis=1) for each in lattice.levels), [False]])
 
 
-def _codes_of(lattice: Lattice, item: Hashable) -> list[int]:
+def _codes_of(item: Any, code_of: dict[Hashable, int]) -> list[int]:
     """The item itself or, as a person or a shell would type it, the same text in any case."""
-    code_of = {each: at for at, each in enumerate(lattice.items)}  # numpy's == would unpack a tuple
     if isinstance(item, Hashable) and item in code_of:
         return [code_of[item]]
     typed = str(item).strip().casefold()
-    if codes := [at for at, each in enumerate(lattice.items) if str(each).casefold() == typed]:
+    if codes := [code for each, code in code_of.items() if str(each).casefold() == typed]:
         return codes
     raise InputError(f"{item!r} is not among the items. Check its spelling against the itemsets.")
 
 
-def _least_below(lattice: Lattice) -> np.ndarray:
-    """The least count of each itemset and of its subsets."""
-    least = lattice.counts.copy()
-    for subsets, first in zip(lattice.subsets[1:], lattice.starts[1:], strict=False):
-        own = least[first : first + len(subsets)]
-        np.minimum(own, least[subsets].min(axis=1), out=own)
-    return least
-
-
-def measures(
-    lattice: Lattice,
-    baskets: float,
-    whole: np.ndarray,
-    antecedent: np.ndarray,
-    consequent: np.ndarray,
-) -> Table:
+def measures(lattice: Lattice, baskets: float, rules: np.ndarray) -> Columns:
     """The columns of mlxtend's `association_rules`."""
-    both, given, then = (lattice.counts[rows] / baskets for rows in (whole, antecedent, consequent))
-    confidence = lattice.counts[whole] / lattice.counts[antecedent]
-    leverage = both - given * then
+    counts = lattice.counts[rules]
+    both, given, then = counts / baskets
+    confidence, leverage = counts[0] / counts[1], both - given * then
+    greatest_leverage = np.maximum(both * (1 - given), given * (then - both))
     return {
-        "antecedents": antecedent,
-        "consequents": consequent,
+        "antecedents": rules[1],
+        "consequents": rules[2],
         "antecedent support": given,
         "consequent support": then,
         "support": both,
         "confidence": confidence,
         "lift": confidence / then,
-        "representativity": np.ones(len(whole)),  # the share of baskets with no missing value
+        "representativity": np.ones(len(both)),  # the share of baskets with no missing value
         "leverage": leverage,
         "conviction": _divide(1 - then, np.maximum(1 - confidence, 0), np.inf),
-        "zhangs_metric": _divide(
-            leverage, np.maximum(both * (1 - given), given * (then - both)), 0
-        ),
+        "zhangs_metric": _divide(leverage, greatest_leverage, 0),
         "jaccard": both / (given + then - both),
         "certainty": _divide(confidence - then, 1 - then, 0),
         "kulczynski": (confidence + both / then) / 2,
@@ -201,7 +183,7 @@ def _divide(top: np.ndarray, bottom: np.ndarray, otherwise: float) -> np.ndarray
     return np.divide(top, bottom, out=np.full(len(top), float(otherwise)), where=bottom != 0)
 
 
-def significance(lattice: Lattice, baskets: float, rows: np.ndarray, rules: np.ndarray) -> Table:
+def significance(lattice: Lattice, baskets: float, rows: np.ndarray, rules: np.ndarray) -> Columns:
     """Fisher's exact test that each rule's sides go together, with Bonferroni's correction.
 
     The correction counts every rule that the itemsets `rows` can form. Counting only those shown
@@ -217,8 +199,8 @@ def significance(lattice: Lattice, baskets: float, rows: np.ndarray, rules: np.n
 
 
 def uncertainty(
-    lattice: Lattice, noise: Distortion | None, table: Table, whole: np.ndarray, least: float
-) -> tuple[Table, np.ndarray]:
+    lattice: Lattice, noise: Distortion | None, table: Columns, whole: np.ndarray, least: float
+) -> tuple[Columns, np.ndarray]:
     """95% intervals of confidence and lift, and the chance that each confidence is `least` or more.
 
     Without `noise`, the counts' errors are taken to be independent.
@@ -239,7 +221,7 @@ def uncertainty(
 
 
 def _covariances(
-    lattice: Lattice, noise: Distortion, table: Table, whole: np.ndarray, relative: np.ndarray
+    lattice: Lattice, noise: Distortion, table: Columns, whole: np.ndarray, relative: np.ndarray
 ) -> tuple[Any, Any, Any]:
     """Of the relative errors: the itemset's with each side's, and the two sides' together.
 

@@ -136,10 +136,11 @@ def test_no_frequent_itemset_gives_empty_results(noise):
 def test_the_lattice_links_each_itemset_to_its_subsets(rows):
     lattice = ppfm.mine(rows, min_count=1)._lattice
     sets = [*lattice.sets(np.arange(len(lattice))), frozenset()]
-    links = [row for subsets in lattice.subsets for row in subsets]
     assert set(sets[:-1]) == set(oracles.frequent(rows, 1e-9))
-    for itemset, subsets in zip(sets, links, strict=False):
-        assert {sets[row] for row in subsets} == {itemset - {item} for item in itemset}
+    for itemset, subsets in zip(sets, lattice.subsets, strict=False):
+        assert {sets[row] for row in subsets[: len(itemset)]} == {
+            itemset - {item} for item in itemset
+        }
 
 
 def test_a_result_cut_short_names_no_closed_or_maximal_itemsets():
@@ -192,6 +193,17 @@ def test_a_guarantee_reaches_every_output(estimated, suffix, tmp_path):
         assert set(read(path).guarantee) == {"Safe, by this much."}
     assert "Safe, by this much" in repr(found)
     assert "Safe, by this much" in found.plot(ax=Figure().subplots()).figure.get_supxlabel()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "xlsx"])
+def test_a_result_with_no_rows_keeps_its_guarantee_in_a_blank_row(suffix, tmp_path):
+    found = ppfm.publish([["tea"], [], [], []] * 500, 0.9, items=["tea"], seed=0)
+    path, read = tmp_path / f"a.{suffix}", getattr(pd, f"read_{suffix}", pd.read_excel)
+    assert len(found) == found.save_rules(path) == 0
+    for save in (found.save, found.save_rules, lambda path: ppfm.save(found.to_pandas(), path)):
+        save(path)
+        assert read(path).guarantee.tolist() == [str(found.guarantee)]
+        assert read(path).support.isna().all()
 
 
 def test_rules_are_drawn_by_any_measure_with_whole_labels(estimated):
