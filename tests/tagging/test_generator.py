@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from ppfm import InputError, read_tags
-from ppfm.tagging.generator import KIND_SHARES, PRESETS, generate_tags, shared, zipf
+from ppfm.tagging.generator import PRESETS, generate_tags, habit, zipf
 from ppfm_studies.statistics import describe, thin
 
 FINGERPRINT = """
@@ -40,7 +40,7 @@ def test_seeds_differ():
 @pytest.mark.parametrize("preset", PRESETS)
 @pytest.mark.parametrize("users", [1, 2, 3, 150])
 def test_any_size_is_a_sound_folksonomy(preset, users, caplog):
-    assert np.sum(list(KIND_SHARES.values()), axis=0) == pytest.approx([1, 1])
+    assert sum(PRESETS[preset].kind_shares) == pytest.approx(1)
     for seed in range(3):
         tags = generate_tags(preset, users, seed)
         frame = tags.to_pandas()
@@ -48,8 +48,7 @@ def test_any_size_is_a_sound_folksonomy(preset, users, caplog):
         assert not frame.duplicated(["user", "resource", "tag"]).any()
         assert (frame.groupby(["user", "resource"])["time"].nunique() == 1).all()
         assert frame["tag"].str.fullmatch(r"[a-z0-9_-]+").all()
-        pairs = set(map(tuple, tags.friends.to_numpy().tolist()))
-        assert pairs == {(b, a) for a, b in pairs if a != b and a in tags.users}
+        assert tags.counts().get("friendships", 0) == len(tags.friends)
     assert not caplog.messages
 
 
@@ -71,7 +70,8 @@ def test_tags_have_a_zipf_tail_and_every_kind(sites, preset):
     uses = sites[preset].to_pandas()["tag"].value_counts()
     ranks = np.geomspace(30, 10_000, 30).astype(int)
     assert -1.3 < np.polyfit(np.log(ranks), np.log(uses.to_numpy()[ranks]), 1)[0] < -0.8
-    assert {"war", "election", "happy", "toread", "2009", "china", "shcool"} <= set(uses.index)
+    assert {"war", "election", "awesome", "todo", "2009", "china"} <= set(uses.index)
+    assert len(uses.filter(regex=f"^{uses.index[0][:-1]}[a-z]$")) > 1  # the top tag, mistyped
 
 
 def test_resources_and_places(sites):
@@ -97,8 +97,8 @@ def test_zipf_follows_its_weights():
     assert np.bincount(ranks).tolist() == [600, 300, 200]
 
 
-def test_shared_draws_repeat_exactly_where_the_keys_do():
-    draws = shared(np.random.default_rng(0), np.array([0, 1, 0, 1]), np.array([1, 0, 1, 1]))
+def test_habits_repeat_exactly_where_the_keys_do():
+    draws = habit(np.random.default_rng(0), np.array([0, 1, 0, 1]), np.array([1, 0, 1, 1]))
     assert pd.factorize(draws)[0].tolist() == [0, 1, 0, 2]
 
 

@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from functools import cache
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from ppfm.errors import InputError, one_of
 from ppfm.files import StrPath, open_bytes
 from ppfm.tagging.lexicon import wordnet
-from ppfm.tagging.lexicon.wordnet import LOCATION, NONE, SENSES, TIME, Entry, dictionary
+from ppfm.tagging.lexicon.wordnet import LOCATION, NONE, SENSES, TIME, Entry, find
 
 KINDS = ("content", "context", "subjective", "organisational")
 WORD_CLASSES = dict.fromkeys(["opinion", "quality"], "subjective")
@@ -37,6 +38,8 @@ OPINIONS, PRONOUNS = set(_OPINIONS.split()), set(_PRONOUNS.split())
 TASKS, FILLERS = set(_TASKS.split()), set(_FILLERS.split())
 ABBREVIATIONS = dict(pair.split("=") for pair in _ABBREVIATIONS.split())
 
+_WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 _CORRECTABLE = re.compile(r"[a-z]{5,30}")  # shorter strings are one edit from too many words
 _SHORTEST_PIECE, _LONGEST_COMPOUND = 3, 40
@@ -62,7 +65,8 @@ class Meaning(NamedTuple):
         """The nearest of Table 1's words, by their "noun" or their "feeling" senses."""
         one_of(senses, "senses", SENSES)
         as_adjective = senses == "feeling" and self.kind == "subjective" and self.adjective != NONE
-        return dictionary().emotions(self.adjective if as_adjective else self.noun, senses)
+        sense = self.adjective if as_adjective else self.noun
+        return () if sense == NONE else wordnet.emotions(sense, senses)
 
 
 class Lexicon:
@@ -83,49 +87,54 @@ class Lexicon:
 
     def meanings(self, tags: Iterable[Hashable]) -> list[Meaning]:
         texts = [str(tag) for tag in tags]
-        if new := [text for text in texts if text not in self._meanings]:
-            self._learn(new)
+        new = set(texts).difference(self._meanings)
+        names = _yago_names(self.yago, set(map(key_of, new))) if self.yago and new else {}
+        self._meanings |= {text: _meaning(text, names) for text in new}
         return [self._meanings[text] for text in texts]
-
-    def _learn(self, tags: list[str]) -> None:
-        """Try the surest readings first: as written, as a name, as a typo, and last as a phrase."""
-        parts = {tag: wordnet.parts_of(tag) for tag in tags}
-        keys = {tag: "".join(parts[tag]) for tag in tags}
-        found = {key: _as_written(key) for key in keys.values()}
-        unread = {key for key, meaning in found.items() if key and not meaning}
-        if self.yago and unread:
-            found |= _yago_names(self.yago, unread)
-        typos = [key for key in unread if not found[key] and _CORRECTABLE.fullmatch(key)]
-        corrected = wordnet.corrections(typos, dictionary().plain_words)
-        for tag, key in keys.items():
-            self._meanings[tag] = (
-                found[key]
-                or (
-                    _as_written(corrected[key])
-                    if key in corrected and len(parts[tag]) == 1
-                    else None
-                )
-                or _phrase(key, parts[tag] if len(parts[tag]) > 1 else _split_compound(key))
-                or Meaning(key or tag, "content", (UNKNOWN, key or tag), UNKNOWN)
-            )
 
 
 default_lexicon = cache(Lexicon)  # one for the process, so that each tag is looked up once
 
 
+def parts_of(tag: str) -> list[str]:
+    """A tag's words, without case, accents or punctuation.
+
+    >>> parts_of("Café_au-lait"), parts_of("webDesign")
+    (['cafe', 'au', 'lait'], ['web', 'design'])
+    """
+    plain = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", tag)))
+    return _WORD_BREAK.sub(" ", plain).casefold().split()
+
+
+def key_of(tag: str) -> str:
+    """What "New York", "new_york" and "newyork" have in common."""
+    return "".join(parts_of(tag))
+
+
+def _meaning(tag: str, names: dict[str, Meaning]) -> Meaning:
+    """Try the surest readings first: as written, as a name, as a typo, and last as a phrase."""
+    parts = parts_of(tag)
+    key = "".join(parts)
+    meaning = _as_written(key) or names.get(key)
+    if not meaning and len(parts) == 1 and _CORRECTABLE.fullmatch(key):
+        meaning = _as_written(wordnet.correct(key) or key)
+    meaning = meaning or _phrase(key, parts if len(parts) > 1 else _split_compound(key))
+    return meaning or Meaning(key or tag, "content", (UNKNOWN, key or tag), UNKNOWN)
+
+
 def _as_written(key: str) -> Meaning | None:
     key = ABBREVIATIONS.get(key, key)
-    entry = dictionary().find(key)
+    entry = find(key)
     if key in PRONOUNS:
         return _in_class(key, "self-reference")
     if key in TASKS:
         return _in_class(key, "task", entry)
     if key in OPINIONS:
         return _in_class(entry.word if entry else key, "opinion", entry)
-    if _DATE.fullmatch(key) and (year := dictionary().exact("year")):
-        return Meaning(key, "context", (*dictionary().path(year.noun), key), noun=year.noun)
+    if _DATE.fullmatch(key):
+        return _noun(key, wordnet.entry("year").noun, below=(key,))
     if entry is None:
-        verb = dictionary().exact(key[2:]) if key.startswith("to") else None  # "toread"
+        verb = find(key[2:], inflected=False) if key.startswith("to") else None  # "toread"
         return _in_class(key, "task", verb) if verb and verb.part == "v" else None
     if entry.part == "n":
         return _noun(entry.word, entry.noun)
@@ -149,22 +158,22 @@ def _phrase(key: str, parts: list[str]) -> Meaning | None:
 
 def _split_compound(key: str) -> list[str]:
     """The two words run together in "webdesign": the pair whose rarer word is commonest."""
-    if key.startswith("my") and len(key) - 2 >= _SHORTEST_PIECE and dictionary().find(key[2:]):
+    if key.startswith("my") and len(key) - 2 >= _SHORTEST_PIECE and find(key[2:]):
         return ["my", key[2:]]
     best: list[str] = []
     most = 0  # so both are in WordNet's tagged corpus; any string is made of obscure words
     if len(key) <= _LONGEST_COMPOUND:
         for cut in range(_SHORTEST_PIECE, len(key) - _SHORTEST_PIECE + 1):
-            first = dictionary().exact(key[:cut])
-            second = first and dictionary().find(key[cut:])
+            first = find(key[:cut], inflected=False)
+            second = first and find(key[cut:])
             if first and second and (uses := min(first.uses, second.uses)) > most:
                 best, most = [key[:cut], key[cut:]], uses
     return best
 
 
 def _noun(word: str, sense: int, below: tuple[str, ...] = ()) -> Meaning:
-    kind = "context" if dictionary().category(sense) in (LOCATION, TIME) else "content"
-    return Meaning(word, kind, dictionary().path(sense) + below, noun=sense)
+    kind = "context" if wordnet.category(sense) in (LOCATION, TIME) else "content"
+    return Meaning(word, kind, (*map(wordnet.name, wordnet.lineage(sense)), *below), noun=sense)
 
 
 def _in_class(word: str, word_class: str, entry: Entry | None = None) -> Meaning:
@@ -181,7 +190,7 @@ def _yago_names(files: Sequence[StrPath], keys: Collection[str]) -> dict[str, Me
             above[subject].add(value)
         elif literal := _YAGO_LABEL.fullmatch(value):
             labels += 1
-            if (key := wordnet.key_of(literal[1])) in keys:
+            if (key := key_of(literal[1])) and key in keys:
                 labelled[key].add(subject)
     if not labels:
         raise InputError(
@@ -196,7 +205,7 @@ def _yago_names(files: Sequence[StrPath], keys: Collection[str]) -> dict[str, Me
     entities = {}
     for key, subjects in labelled.items():
         # Of the entities with one label, the one named after it is the best known.
-        for subject in sorted(subjects, key=lambda name: (wordnet.key_of(name) != key, name)):
+        for subject in sorted(subjects, key=lambda name: (key_of(name) != key, name)):
             if entity := _climb(key, subject, above):
                 entities[key] = entity
                 break
@@ -209,8 +218,7 @@ def _climb(key: str, subject: str, above: dict[str, set[str]]) -> Meaning | None
     seen = {subject}
     for route in routes:
         if noun := _YAGO_NOUN.fullmatch(route[0]):
-            sense = dictionary().numbers.get(("n", noun[1]))
-            return None if sense is None else _noun(key, sense, route[1:])
+            return _noun(key, int(noun[1]), route[1:]) if wordnet.is_noun(int(noun[1])) else None
         parents = sorted(above.get(route[0], set()) - seen)
         seen.update(parents)
         routes += [(parent, *route) for parent in parents]

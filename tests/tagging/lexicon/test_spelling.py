@@ -1,22 +1,22 @@
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from nltk import edit_distance
 
-from ppfm.tagging.lexicon.wordnet import corrections, one_edit_apart
-
-words = st.text("abc", min_size=1, max_size=5)
+from ppfm.tagging.lexicon.wordnet import correct, spellings
 
 
-def slip(first, second):
-    return edit_distance(first, second, transpositions=True) == 1
+@st.composite
+def mistyped(draw):
+    """A word with up to two letters replaced by up to two others."""
+    word = draw(st.sampled_from(["zoo", "zone", "zero", "zeal", "zinc", "zebra", "zombie"]))
+    at = draw(st.integers(1, len(word)))
+    return word[:at] + draw(st.text("aeno", max_size=2)) + word[at + draw(st.integers(0, 2)) :]
 
 
-@given(words, words)
-def test_one_edit_is_a_damerau_distance_of_one(first, second):
-    assert one_edit_apart(first, second) == slip(first, second)
-
-
-@given(st.lists(words, max_size=10), st.lists(words, min_size=1, max_size=20))
-def test_corrections_equal_a_search_of_every_word(unknown, known):
-    near = {text: [w for w in known if w[0] == text[0] and slip(text, w)] for text in unknown}
-    assert corrections(unknown, known) == {text: found[0] for text, found in near.items() if found}
+@settings(max_examples=60)
+@given(mistyped())
+@example("zbera")
+def test_a_correction_equals_a_search_of_every_word(typo):
+    words = (key for key, word in spellings().items() if key[0] == "z" and key == word)
+    near = (word for word in words if edit_distance(typo, word, transpositions=True) <= 1)
+    assert correct(typo) == next(near, None)

@@ -2,9 +2,10 @@ import nltk
 import pytest
 
 from ppfm.tagging.lexicon.meanings import Lexicon
-from ppfm.tagging.lexicon.wordnet import EMOTIONS, dictionary, read
+from ppfm.tagging.lexicon.wordnet import EMOTIONS, is_noun, read, related
 
 PARTS = ("noun", "verb", "adj", "adv")
+NOUNS = len(read("data.noun"))
 
 
 @pytest.fixture(scope="module")
@@ -43,12 +44,25 @@ def test_paths_and_emotions_equal_a_walk_through_nltk(wordnet, word):
     ]
 
 
-def test_an_adjective_is_joined_to_the_senses_that_nltk_finds(wordnet):
-    def number(sense):
-        return dictionary().numbers["n" if sense.pos() == "n" else "a", f"{sense.offset():08}"]
+def neighbours(sense):
+    """Its parent, or for an adjective its derivations, attributes and similar adjectives."""
+    if sense.pos() == "n":
+        return sorted(sense.hypernyms() + sense.instance_hypernyms(), key=lambda p: p.offset())[:1]
+    forms = [form for lemma in sense.lemmas() for form in lemma.derivationally_related_forms()]
+    joined = [form.synset() for form in forms] + sense.attributes() + sense.similar_tos()
+    return [each for each in joined if each.pos() in "nas"]
 
+
+def number(sense):
+    offset = sense.offset()
+    return offset if sense.pos() == "n" else offset + NOUNS
+
+
+def test_an_adjective_is_joined_to_the_senses_that_nltk_finds(wordnet):
     for sense in wordnet.synsets("cold", "a") + wordnet.synsets("happy", "a"):
-        forms = [form for lemma in sense.lemmas() for form in lemma.derivationally_related_forms()]
-        related = [form.synset() for form in forms] + sense.attributes() + sense.similar_tos()
-        expected = {number(each) for each in related if each.pos() in "nas"}
-        assert set(dictionary()._related(number(sense), "+", "=", "&")) == expected
+        assert set(related(number(sense), "+", "=", "&")) == set(map(number, neighbours(sense)))
+
+
+def test_only_the_start_of_a_noun_is_a_noun():
+    assert is_noun(181781)  # election
+    assert not any(map(is_noun, [0, 181782, NOUNS + 1740, 99_999_999]))
