@@ -424,10 +424,9 @@ def protect(
 
 def _files_of(source: Path) -> list[Path | str]:
     """Every file that reading `source` may open: a HetRec set has several."""
-    from ppfm.tagging.hetrec import find_hetrec
+    from ppfm.tagging.reading import find_hetrec
 
-    hetrec = find_hetrec(source)
-    return [source, *(map(str, hetrec.files.values()) if hetrec else ())]
+    return [source, *map(str, find_hetrec(source).values())]
 
 
 def _write_report(folder: Path, **parameters: Any) -> None:

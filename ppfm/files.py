@@ -11,7 +11,7 @@ import secrets
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,11 +24,7 @@ MAX_BYTES = 2 * 10**9  # of what has to be read whole
 MAX_LINE_BYTES = 2**26
 CHUNK_BYTES = 2**19
 
-_UNPACKERS: dict[bytes, Any] = {
-    b"\x1f\x8b": gzip.open,
-    b"BZh[1-9]1AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
-}
+_UNPACKERS: Any = {b"\x1f\x8b": gzip.open, b"BZh[1-9]1AY": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNREADABLE = (OSError, EOFError, lzma.LZMAError, zipfile.BadZipFile, zlib.error)
 # Where a spreadsheet may start a cell, in any locale, and what would make that cell a formula.
 _CELL, _FORMULA = r"(^|[;\t\r\n])", r"""(?=(?:['"]|[^\S\t\r\n])*+[-=+@])"""
@@ -61,7 +57,7 @@ def open_bytes(path: StrPath | zipfile.Path) -> Iterator[io.BufferedReader]:
 def _unzipped(stream: Any, path: StrPath) -> Any:
     """The one file in a zip. An Excel workbook, which is a zip too, is left as it is."""
     if not stream.seekable():
-        stream = io.BufferedReader(io.BytesIO(read_whole(stream, path)))
+        stream = io.BufferedReader(io.BytesIO(read_whole(blocks(stream), path)))
     archive = zipfile.ZipFile(stream)
     names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)\.[^./]", name)]
     if "xl/workbook.xml" in names:
@@ -85,10 +81,14 @@ def check_size(size: int, source: StrPath) -> None:
         )
 
 
-def read_whole(stream: Any, source: StrPath) -> bytes:
-    """All of a binary stream, or of a run of chunks."""
+def blocks(stream: BinaryIO) -> Iterator[bytes]:
+    return iter(lambda: stream.read(CHUNK_BYTES), b"")
+
+
+def read_whole(chunks: Iterable[bytes], source: StrPath) -> bytes:
+    """The chunks joined, unless they pass the limit."""
     content = io.BytesIO()
-    for chunk in iter(lambda: stream.read(CHUNK_BYTES), b"") if hasattr(stream, "read") else stream:
+    for chunk in chunks:
         content.write(chunk)
         check_size(content.tell(), source)
     return content.getvalue()
@@ -96,7 +96,7 @@ def read_whole(stream: Any, source: StrPath) -> bytes:
 
 def read_bytes(path: StrPath) -> bytes:
     with open_bytes(path) as stream:
-        return read_whole(stream, path)
+        return read_whole(blocks(stream), path)
 
 
 def read_text(path: StrPath) -> str:
@@ -114,7 +114,7 @@ class Text:
         import numpy as np  # it counts lines several times faster than `bytes.count`
 
         rest, line, decoder = b"", 1, None
-        while chunk := self.stream.read(CHUNK_BYTES):
+        for chunk in blocks(self.stream):
             if not decoder and (self.encoding or not chunk.isascii() or b"\0" in chunk):
                 chunk += self.stream.readline(CHUNK_BYTES)  # so that no character is cut
                 self.encoding = self.encoding or self._detect(chunk)

@@ -23,7 +23,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ppfm.errors import InputError, whole_number
-from ppfm.files import Text, read_whole
+from ppfm.files import Text, blocks, read_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -184,7 +184,8 @@ class Table:
             keywords = "".join(f", {key}={value!r}" for key, value in (given | change).items())
             shell = f"    ppfm {shlex.join([*typed, *_as_options(change)])}"
             python = f"    ppfm.{function}({repr(file) if file else 'data'}{keywords})"
-            lines += [f"If {case}:", *[shell] * bool(file), *[python] * (not is_typed)]
+            calls = [shell] if is_typed else [shell, python]
+            lines += [f"If {case}:", *(calls if file else [python])]
         return InputError("\n".join(lines))
 
     def warn(self, message: str) -> None:
@@ -220,51 +221,60 @@ class Table:
 
     def strings(self, columns: list[int]) -> pd.DataFrame:
         """Some columns as stripped strings, named by their places and indexed by row."""
-        import pandas as pd
-
-        if self.frame is not None:
-            frame = self.frame.iloc[:, columns].set_axis(columns, axis=1).reset_index(drop=True)
-            frame = frame.convert_dtypes().astype("string").fillna("")
-        else:
+        if self.text:
             frame = self._parse(columns)
-        frame = pd.DataFrame({at: frame[at].astype(str).str.strip() for at in columns})
+        else:
+            frame = self.frame.iloc[:, columns].reset_index(drop=True)
+            frame = frame.convert_dtypes().astype("string").fillna("")
+        frame = frame.set_axis(columns, axis=1).apply(lambda cells: cells.astype(str).str.strip())
         frame.index += self.top + 1 if self.text else 1
         return frame[(frame != "").any(axis=1)]
 
     def _parse(self, columns: list[int]) -> pd.DataFrame:
+        """pyarrow is three times as fast, but only pandas reads uneven rows and spaced quotes."""
         import pandas as pd
+        from pyarrow import BufferReader
+        from pyarrow import csv as arrow
 
-        # One more column than the table has catches the rows that are too long.
-        width = max(len(self.names or self.body[0]), max(columns) + 1)
-        header = self.separator.join(map(str, range(width + 1))).encode() + b"\n"
-        text = read_whole(chain([header], self.chunks()), self.source)
+        mark, width = self.separator, max(len(self.names or self.body[0]), max(columns) + 1)
+        names, wanted = list(map(str, range(width))), list(map(str, columns))
+        text = read_whole(chain(self.chunks(), [b"\n"]), self.source)  # an open quote takes this
         # Most programs that write tabs quote nothing, and then a quotation mark is just text.
-        quoted = self.separator != "\t" or b'"' not in re.sub(_QUOTED_BY_TABS, b"", text)
-        how = {"sep": self.separator, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
+        quoted = mark != "\t" or b'"' not in re.sub(_QUOTED_BY_TABS, b"", text)
+        if mark != SPACE and not (quoted and b' "' in text):
+            reading = arrow.ReadOptions(column_names=names, use_threads=False)
+            parsing = arrow.ParseOptions(delimiter=mark, quote_char=quoted and '"')
+            parsing.ignore_empty_lines, parsing.newlines_in_values = False, True
+            strings = dict.fromkeys(wanted, "string")
+            converting = arrow.ConvertOptions(column_types=strings, include_columns=wanted)
+            with suppress(ValueError):  # an uneven row
+                read = arrow.read_csv(BufferReader(text), reading, parsing, converting)
+                if b'"' not in text or len(read) == text.count(b"\n"):  # a row on each line
+                    return read.to_pandas()
+        # One more column than the table has catches the rows that are too long.
+        file = io.BytesIO(mark.join([*names, "more\n"]).encode() + text)
+        how = {"sep": mark, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
         how |= {"skipinitialspace": True, "skip_blank_lines": False, "index_col": False}
         advice = 'Quote a cell that holds the separator, and double its marks ("12"" pizza")'
         try:
-            frame = pd.read_csv(
-                io.BytesIO(text), usecols=[*columns, width], dtype=str, na_filter=False, **how
-            )
+            frame = pd.read_csv(file, usecols=[*wanted, "more"], dtype=str, na_filter=False, **how)
         except pd.errors.ParserError as error:
             raise self.refusal(f"a quotation mark is never closed. {advice}") from error
-        frame = frame.rename(columns=int)
-        is_odd = frame.pop(width).str.strip() != ""
-        for _, cells in frame.items() if b'"' in text else ():  # a stray mark swallows rows
-            is_odd |= cells.str.contains(f"\n(?:.*{re.escape(self.separator)}){{{width - 1}}}")
+        is_odd = frame.pop("more").str.strip() != ""
+        for name in wanted:  # a stray quotation mark swallows rows
+            is_odd |= frame[name].str.contains(f"\n(?:.*{re.escape(mark)}){{{width - 1}}}")
         if is_odd.any():
             raise self.refusal(f"row {self.top + 1 + is_odd.argmax():,} cannot be split. {advice}")
-        return frame
+        return frame[wanted]
 
 
 def open_table(stream: Any, source: str, options: Options) -> Table:
     """Read the first rows from what `open_bytes` gives."""
     magic, mark = stream.peek(8), MARKS.get(options.separator or "", options.separator)
     if magic.startswith(b"PAR1\x15") or source.lower().endswith(".parquet"):
-        return frame_table(_read_parquet(read_whole(stream, source), source), source, options)
+        return frame_table(_read_parquet(stream, source), source, options)
     if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):  # any other zip has been unpacked
-        sheet = _sheet_as_csv(read_whole(stream, source), source, options.sheet)
+        sheet = _sheet_as_csv(read_whole(blocks(stream), source), source, options.sheet)
         text, mark = Text(io.BytesIO(sheet), source, "utf-8"), ","
     elif options.sheet is not None:
         raise InputError(f"{source} is no Excel workbook, and has no sheets. Leave the sheet out.")
@@ -400,58 +410,53 @@ def _as_options(keywords: dict[str, Any]) -> Iterator[str]:
                 yield from ("--" + key.replace("_", "-"), str(each))
 
 
-def _read_parquet(content: bytes, source: str) -> pd.DataFrame:
+def _read_parquet(stream: Any, source: str) -> pd.DataFrame:
     import pyarrow as pa
     from pyarrow import parquet
 
+    content = pa.BufferReader(read_whole(blocks(stream), source))
     try:
-        return to_pandas(parquet.ParquetFile(pa.BufferReader(content)).read())
+        return to_pandas(parquet.ParquetFile(content).read())
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"{source} is a damaged Parquet file ({error}). Save it again.") from error
 
 
-def locate(table: pd.DataFrame | pd.Series, position: int) -> str:
-    """Words for a message, such as "line 7", that find a row again in its source."""
-    return f"{table.index.name or 'row'} {table.index[position]}"
-
-
 def _sheet_as_csv(content: bytes, source: str, name: str | None) -> bytes:
-    """The named sheet, or the only one that shows data, with a line for each of its rows."""
-    from openpyxl import load_workbook
-
-    def rows_of(sheet: Any) -> Iterator[tuple]:
-        sheet.reset_dimensions()  # some programs declare too small a range
-        return sheet.iter_rows()
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about styles, never about values
-            sheets = load_workbook(io.BytesIO(content), read_only=True, data_only=True).worksheets
-            shown = [each for each in sheets if each.sheet_state == "visible"]
-            chosen = [each for each in shown if next(rows_of(each), None) is not None] or sheets
-            chosen = [each for each in chosen if not _NOTES.fullmatch(each.title)] or chosen
-            if name is not None:
-                chosen = [each for each in sheets if each.title.casefold() == name.casefold()]
-            if len(chosen) != 1:
-                titles = [each.title for each in chosen or sheets]
-                raise InputError(f"{source} has the sheets {titles}. Give --sheet (sheet=).")
-            rows = list(rows_of(chosen[0]))
-            blank = (cell for cell in chain(*rows) if cell.value is None and cell.data_type == "n")
-            valueless = {cell.coordinate for cell in blank if hasattr(cell, "coordinate")}
-            if valueless:  # only a second reading tells a formula from an empty cell
-                typed = rows_of(load_workbook(io.BytesIO(content), read_only=True)[chosen[0].title])
-                formulas = {cell.coordinate for cell in chain(*typed) if cell.data_type == "f"}
-                if unsaved := min(valueless & formulas, default=None):
-                    raise InputError(
-                        f"In {source}, the formula in cell {unsaved} has no saved value. Open the "
-                        "file in a spreadsheet program, and save it again."
-                    )
-    except InputError:
-        raise
-    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
-        raise InputError(f"{source} is damaged, old or locked. Save it as .xlsx or CSV.") from error
+    """A line for each row of a sheet, in which a formula gives its saved value."""
+    typed = rows = _sheet_rows(content, source, name)
+    if any(cell.data_type == "f" for cell in chain(*typed)):
+        rows = _sheet_rows(content, source, name, data_only=True)
+        for cell, saved in zip(chain(*typed), chain(*rows), strict=True):
+            if cell.data_type == "f" and saved.value is None and saved.data_type == "n":
+                raise InputError(
+                    f"In {source}, the formula in cell {cell.coordinate} has no saved value. Open "
+                    "the file in a spreadsheet program, and save it again."
+                )
     text, width = io.StringIO(), max(map(len, rows), default=0)
     csv.writer(text).writerows([*map(_cell_text, row), *[""] * (width - len(row))] for row in rows)
     return text.getvalue().encode()
+
+
+def _sheet_rows(content: bytes, source: str, name: str | None, **how: bool) -> list[tuple]:
+    """The cells of the named sheet, or of the only one that shows data."""
+    from openpyxl import load_workbook
+
+    try:
+        with warnings.catch_warnings(action="ignore"):  # about styles, never about values
+            sheets = load_workbook(io.BytesIO(content), read_only=True, **how).worksheets
+            for sheet in sheets:
+                sheet.reset_dimensions()  # some programs declare too small a range
+            shown = [each for each in sheets if each.sheet_state == "visible"]
+            chosen = [each for each in shown if any(each.rows)] or sheets
+            chosen = [each for each in chosen if not _NOTES.fullmatch(each.title)] or chosen
+            if name is not None:
+                chosen = [each for each in sheets if each.title.casefold() == name.casefold()]
+            if len(chosen) == 1:
+                return list(chosen[0].rows)
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(f"{source} is damaged, old or locked. Save it as .xlsx or CSV.") from error
+    titles = [each.title for each in chosen or sheets]
+    raise InputError(f"{source} has the sheets {titles}. Give --sheet (sheet=).")
 
 
 def _cell_text(cell: Any) -> str:
@@ -465,102 +470,3 @@ def report_rows(rows: pd.Series, source: str, what: str) -> None:
     if count := int(rows.sum()):
         verb, first = "has" if count == 1 else "have", f"first: row {rows.idxmax()}"
         log.warning(f"{source}: {count:,} of {len(rows):,} rows {verb} {what} ({first}).")
-
-
-class AmbiguousDateError(InputError):
-    """A date such as 01/02/2024, which no other date in its column explains."""
-
-
-def parse_times(values: pd.Series, source: str, dayfirst: bool | None = None) -> np.ndarray:
-    """Times without a zone. An epoch number or a time with an offset becomes UTC."""
-    if values.dtype.kind == "M":
-        times, is_given = _to_times(values), values.notna()
-    else:
-        codes, distinct = values.mask(values.isin(["", *BLANKS])).factorize()
-        cells = distinct.astype(str).to_series()
-        is_number = cells.str.fullmatch(r"-?\d+(\.\d*)?").to_numpy(bool)
-        times = np.full(len(cells) + 1, "NaT", "M8[us]")  # the last is for the code -1
-        times[:-1][is_number] = _numbered_times(cells[is_number].astype(float))
-        times[:-1][~is_number] = _written_times(cells[~is_number], source, dayfirst)
-        unread = cells[np.isnat(times[:-1]) & ~cells.str.match(r"\d{4}-\d+-[\d: ]+$")]
-        if len(unread) > len(cells) / 2:
-            raise InputError(f"{source}: write times as 2024-01-31 18:30, not {unread.iloc[0]!r}.")
-        times, is_given = times[codes], values.notna() & (codes >= 0)
-    # The bounds are fixed, so that a file reads alike in any year. Epoch 0 and -1 mean "no time".
-    possible = (times >= np.datetime64("1800")) & (times < np.datetime64("2100"))
-    possible &= ~np.isin(times, np.array([0, -1], "M8[s]"))
-    report_rows(is_given & ~possible, source, "an impossible time, treated as missing")
-    return np.where(possible, times, np.datetime64("NaT", "us"))
-
-
-def _numbered_times(numbers: pd.Series) -> np.ndarray:
-    """Dates such as 20101128, a spreadsheet's days, or epoch numbers in a unit told by size."""
-    for digits in (4, 6, 8, 12, 14):
-        if (numbers // 10 ** (digits - 2)).isin([19, 20]).mean() > 0.5:
-            return _to_times(numbers.map("{:.0f}".format), format="%Y%m%d%H%M%S"[: digits - 2])
-    if numbers.between(20_000, 73_000).mean() > 0.5:
-        numbers = ((numbers - 25_569) * 86_400).round()  # day 25,569 is the start of 1970
-        return _to_times(numbers, unit="s")
-    scale = np.select([numbers.abs() < 10**power for power in (11, 14, 17)], [1e6, 1e3, 1], 1e-3)
-    return (numbers * scale).clip(-1e17, 1e17).round().to_numpy(np.int64).view("M8[us]")
-
-
-def _written_times(cells: pd.Series, source: str, dayfirst: bool | None) -> np.ndarray:
-    """ISO 8601, or else whatever pandas reads, once the order of day and month is known."""
-    cells = cells.str.replace(r"^(\d{4})[:/](\d\d)[:/]", r"\1-\2-", regex=True)  # as cameras write
-    cells = cells.str.replace(r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+", "", regex=True)
-    times = np.full(len(cells), "NaT", "M8[us]")
-    has_offset = cells.str.contains("[T ].*[-+]").to_numpy(bool)
-    for part in (has_offset, ~has_offset):  # pandas 2 lends an offset to the cells that follow
-        times[part] = _to_times(cells[part], format="ISO8601")
-    is_word = ~cells.str.contains(r"\d").to_numpy(bool)  # pandas reads "now" and "today"
-    times[is_word] = np.datetime64("NaT", "us")
-    # pandas would guess at an impossible ISO date, a time with no date, and a zone such as CST.
-    unknowable = r"\d{4}-\d+-\d+(?:$|[T ][\d:]+$)|\d\d?:|.*:\d\d.* (?:[A-FH-Z][A-Z]{1,2}|GS)T\b"
-    is_left = np.isnat(times) & ~is_word & ~cells.str.match(unknowable).to_numpy(bool)
-    # Otherwise GMT+2 would be read as two hours behind.
-    left = cells[is_left].str.replace(r"(?:GMT|UTC)([-+]\d)", r"\1", regex=True)
-    for century, years in (("19", r"69|[7-9]\d"), ("20", r"\d\d")):  # or today's date would decide
-        short = rf"^((?:(?:\d\d?[a-z]*|[A-Za-z]+)[-/., ]+){{2}})({years})([ ,T]|$)"
-        left = left.str.replace(short, rf"\g<1>{century}\2\3", regex=True)
-    first, second = left.str.extract(r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]").astype(float).to_numpy().T
-    is_unsure = (first != second) & (np.maximum(first, second) <= 12)
-    if dayfirst is None:
-        dayfirst = bool(np.any((first > 12) & (first <= 31)))
-        if dayfirst == np.any((second > 12) & (second <= 31)) and is_unsure.any():
-            raise AmbiguousDateError(
-                f"{left[is_unsure].iloc[0]!r} may start with the day or the month"
-            )
-    with warnings.catch_warnings(action="ignore"):  # pandas's advice is not for our caller
-        # Most cells have the format of the first, which is much faster than trying each afresh.
-        found = _to_times(left, dayfirst=(dayfirst := bool(dayfirst and np.any(first > 0))))
-        found[np.isnat(found)] = _to_times(left[np.isnat(found)], format="mixed", dayfirst=dayfirst)
-    times[is_left] = found
-    return times
-
-
-def _to_times(values: pd.Series, **how: Any) -> np.ndarray:
-    import pandas as pd
-
-    times = pd.to_datetime(values, errors="coerce", utc=True, cache=False, **how)
-    return times.dt.tz_convert(None).to_numpy().astype("M8[us]")
-
-
-def parse_places(latitude: pd.Series, longitude: pd.Series, source: str) -> list[np.ndarray]:
-    """Decimal degrees, or NaN for half a place, one off the globe, and (0, 0)."""
-    import pandas as pd
-
-    degrees, is_given = [], False
-    for values in (latitude, longitude):
-        codes, cells = values.mask(values.isin(["", *BLANKS])).factorize()
-        cells = cells.str.replace(",", ".") if cells.inferred_type == "string" else cells
-        is_number = pd.to_numeric(cells, errors="coerce").notna()
-        if 2 * is_number.sum() < len(cells):
-            raise InputError(f"{source}: write degrees as -48.858, not {cells[~is_number][0]!r}.")
-        degrees.append(np.append(cells.where(is_number).astype(float), np.nan)[codes])
-        is_given |= codes >= 0
-    north, east = degrees
-    possible = (np.abs(north) <= 90) & (np.abs(east) <= 180) & ((north != 0) | (east != 0))
-    is_lost = pd.Series(is_given & ~possible, latitude.index)
-    report_rows(is_lost, source, "an impossible place, treated as missing")
-    return [np.where(possible, each, np.nan) for each in degrees]

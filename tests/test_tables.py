@@ -109,7 +109,7 @@ def test_short_rows_are_filled_and_long_ones_refused():
         parse("user,tag\na,x\nb,rock,paper\n")
 
 
-@pytest.mark.parametrize("rows", ['a,"new\nb,york"\n', 'a,"new\nb,york\n'])
+@pytest.mark.parametrize("rows", ['a,"new\nb,york"\n', 'a,"new\nb,york\n', 'a,b\nc,"york\n'])
 def test_a_stray_quote_never_swallows_rows(rows):
     with pytest.raises(InputError, match=r"double its marks"):
         parse("user,tag\n" + rows)
@@ -161,7 +161,7 @@ def test_parquet_cells_become_strings():
         ["12345678901", "a", "0.25", "['x']"],
         ["", "b", "1.0", ""],
     ]
-    assert tables.locate(table, 1) == "row 2"
+    assert table.index.tolist() == [1, 2]
 
 
 def workbook(*rows):

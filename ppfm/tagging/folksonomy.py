@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ppfm.errors import InputError
-from ppfm.tables import locate, parse_places, parse_times, to_pandas
+from ppfm.tables import to_pandas
 from ppfm.tagging.arrays import pair_codes
+from ppfm.tagging.times_and_places import parse_places, parse_times
 
 LABELS = ["user", "resource", "tag"]
 PLACE = ["latitude", "longitude"]
@@ -157,7 +158,7 @@ def _labels(frame: pd.DataFrame, columns: list[str], source: str) -> pd.DataFram
         values = labels[column]
         if (missing := values.isna().to_numpy()).any():
             raise InputError(
-                f"{source}, {locate(frame, int(missing.argmax()))}: the {column} is missing. Fill "
+                f"{source}, row {frame.index[missing.argmax()]}: the {column} is missing. Fill "
                 "or drop the row. (pandas reads labels such as NA and null as missing; read_tags "
                 "does not.)"
             )

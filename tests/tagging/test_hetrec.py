@@ -83,7 +83,7 @@ def test_a_friends_file_replaces_the_sets_own(tmp_path):
     [
         (without("tags.dat"), "lacks tags.dat"),
         (DELICIOUS | {"tags.dat": "id|value\n1|x\n"}, "row 3: tags.dat has no tag '2'"),
-        (DELICIOUS | {"tags.dat": "id|text\n1|x\n"}, "a column is missing"),
+        (DELICIOUS | {"tags.dat": "id|text\n1|x\n"}, "names no text"),
     ],
 )
 def test_damaged_sets(tmp_path, files, message):

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ppfm import InputError
-from ppfm.tables import parse_places, parse_times
+from ppfm.tagging.times_and_places import parse_places, parse_times
 
 
 def parse(*cells, dayfirst=None):
@@ -20,6 +20,7 @@ def parse(*cells, dayfirst=None):
         *("2010-11-28 22:29:00", "2010-11-28T22:29", "2010-11-28T22:29:00.000Z"),
         *("2010-11-29T00:29:00+02:00", "2010-11-28 22:29:00 UTC", "2010-11-28 23:29 +0100"),
         *("2010/11/28 22:29", "2010:11:28 22:29:00", "20101128T222900Z"),
+        "Sun 2010-11-28 22:29",
         *("28/11/2010 22:29", "11/28/2010 10:29 PM", "28.11.10 22:29", "28-11-2010 22h29"),
         *("28 Nov 2010 22:29", "November 28, 2010 at 10:29\u202fpm", "28-NOV-10 22:29"),
         *("28th November 2010 22:29", "Sun, 28 Nov 2010 22:29:00 GMT"),
@@ -62,7 +63,7 @@ def test_spellings_can_be_mixed():
     [
         *("1934-00-01", "2011-02-29", "2011/13/05", "0000-00-00 00:00:00", "2011-01-01 25:00"),
         *("31/02/2011", "99/99/2011", "9999-12-31", "0001-01-01", "0", "-1", "1e400", "soon"),
-        *("1970-01-01 00:00:00", "31 Feb 2011", "now", "today"),
+        *("1970-01-01 00:00:00", "31 Feb 2011", "13/14/2011", "now", "today"),
     ],
 )
 def test_impossible_times_are_missing_and_counted(cell, caplog):
@@ -72,6 +73,13 @@ def test_impossible_times_are_missing_and_counted(cell, caplog):
 
 def test_blanks_are_missing_but_not_impossible(caplog):
     assert (parse("", "N/A", None, "NULL"), caplog.text) == ([None] * 4, "")
+
+
+@pytest.mark.parametrize("dayfirst", [True, False])
+def test_a_date_against_the_given_order_is_impossible(dayfirst, caplog):
+    times = parse("02/13/2024", "13/02/2024", "2024-01-05", dayfirst=dayfirst)
+    assert times[:2] == [None, datetime(2024, 2, 13)][:: 1 if dayfirst else -1]
+    assert "1 of 3 rows has an impossible time" in caplog.text
 
 
 def test_another_date_or_the_caller_settles_day_and_month():
@@ -87,7 +95,8 @@ def test_another_date_or_the_caller_settles_day_and_month():
     [
         (["", "03/03/2024", "01/02/2024"], "'01/02/2024' may start with the day or the month"),
         (["01/02/2024", "45/02/2024"], "may start with"),
-        (["13/02/2024", "02/13/2024", "01/02/2024"], "may start with"),
+        (["13/02/2024", "02/13/2024"], "'13/02/2024' starts with the day, but '02/13/2024'"),
+        (["13/02/2024", "02/13/2024", "01/02/2024"], "starts with the day, but"),
         (["1.29098E+12"], "write times as"),
         (["12:30", "14:00"], "write times as"),
         (["2010-11-28 22:29 CST"], "write times as"),
