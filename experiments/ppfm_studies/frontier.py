@@ -10,12 +10,11 @@ from matplotlib.ticker import PercentFormatter
 
 from ppfm.tagging.arrays import rate_interval
 from ppfm.tagging.audit import LIMIT, audit
-from ppfm.tagging.exposure import MEASURES, Exposure, inference
+from ppfm.tagging.exposure import MEASURES, Exposure, Published, inference
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import Protection
 from ppfm.tagging.protections.pooling import Pooling
-from ppfm.tagging.published import Published
 from ppfm.tagging.utility import Utility
 
 EXPOSURES, UTILITIES = ["post", "account", "post_handed"], ["pair", "personal"]

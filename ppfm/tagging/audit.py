@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,12 +18,11 @@ from ppfm.tagging import exposure, linking
 from ppfm.tagging.arrays import count_matrix, ranks_within, rate_interval
 from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.exposure import CHANCE, MEASURES
+from ppfm.tagging.exposure import MEASURES, Knowledge, Published, Search
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import MIN_POSTS, Protection, Release
 from ppfm.tagging.protocol import draw_users, splittable
-from ppfm.tagging.published import COLUMNS, Knowledge, Published, Search, one_post, other_posts
 from ppfm.tagging.utility import Utility
 
 LIMIT = 0.2  # an exposure above this counts as re-identification
@@ -31,9 +30,16 @@ TARGETS, BRIEF_TARGETS, UTILITY_USERS, FEW_USERS = 1000, 300, 300, 100
 UNPROTECTED, PROTECTED = "unprotected", "protected"
 OTHER, LATER, PUBLISHED = "other posts", "later posts", "one published post"
 EVERYBODY, ACTIVE, WORST_TENTH = "everybody", "10 or more posts", "worst tenth"
-ACTIVITY = {"1 post": 1, "2–9 posts": 2, "10–49 posts": 10, "50 or more posts": 50}
-GROUPS = [EVERYBODY, *ACTIVITY, ACTIVE, WORST_TENTH]
-BREAKDOWNS = ("knows", "group", "trained_on", "attack", "clue", "posts_known")
+ACTIVITY = {  # the fewest and the most posts of a group's users
+    EVERYBODY: (1, np.inf),
+    "1 post": (1, 1),
+    "2–9 posts": (2, 9),
+    "10–49 posts": (10, 49),
+    "50 or more posts": (50, np.inf),
+    ACTIVE: (10, np.inf),
+}
+# What tells attackers apart, with its default. `clue` is set if an attack uses only that kind.
+ATTACKER = {"knows": "", "attack": "", "trained_on": "nothing", "clue": "", "posts_known": 0}
 COVERAGE = [
     "all attacks",
     "not drawn for the slower attacks",
@@ -43,17 +49,8 @@ COVERAGE = [
 NAMES = {"stbui": "STBUI", "ssib": "SSIB", "learned": "learned linker"}
 POSTS_KNOWN = np.array([1, 2, 5, 10, 20])
 COHORT = 40  # a curve goes on while it has this many users, or a quarter of the targets
-
-
-class Attacker(NamedTuple):
-    knows: str
-    attack: str
-    trained_on: str = "nothing"
-    clue: str = ""  # the one kind of clue that the attack uses, if it uses only one
-    posts_known: int = 0  # on a curve; otherwise 0
-
-
-Outcome = tuple[Attacker, pd.DataFrame]  # a frame of `exposure`
+GROUPS = [*ACTIVITY, WORST_TENTH]
+Case = tuple[str, Knowledge]  # with the name of what the attacker knows
 Attacks = dict[tuple[str, str], Attack]  # by name, and by what they were trained on
 
 
@@ -71,6 +68,7 @@ class Audit:
     kept: pd.DataFrame | None  # the release's counts, before and after
     method: str | None  # the protection with its settings, such as "pool (k = 10)"
     notes: tuple[str, ...]  # what limits these figures
+    advice: str  # what to try if people are re-identified
 
     @property
     def versions(self) -> list[str]:
@@ -83,15 +81,16 @@ class Audit:
         return self.worst()
 
     def worst(self, *by: str) -> pd.DataFrame:
-        """`risk`, broken down by any of BREAKDOWNS, as in `worst("knows", "group")`."""
-        names = ["version", "measure", *(one_of(n, "by", BREAKDOWNS) for n in dict.fromkeys(by))]
+        """`risk`, broken down by "group" or any keys of ATTACKER, as in `worst("knows")`."""
+        by = tuple(one_of(name, "by", ["group", *ATTACKER]) for name in dict.fromkeys(by))
+        names = ["version", "measure", *by]
         table = self.results[(self.results["posts_known"] > 0) == ("posts_known" in names)]
         if "group" not in names:
             table = table[table["group"] == EVERYBODY]
         if "clue" in names:
             table = table[table["clue"] != ""]
         table = table.loc[table.groupby(names, observed=True)["value"].idxmax()].set_index(names)
-        return table.filter(["value", "low", "high", "chance", "users", *Attacker._fields[:3]])
+        return table.filter(["value", "low", "high", "chance", "users", *list(ATTACKER)[:3]])
 
     @property
     def coverage(self) -> pd.DataFrame:
@@ -117,11 +116,9 @@ class Audit:
             f"theirs, against a limit of {LIMIT:.0%}"
         )
         if len(over):
-            pooled = subject.startswith("this release by pool ")
-            advice = "a larger k, or more users' tags" if pooled else "pooling, the default method"
             return (
                 f"Do not publish {subject}: these attacks re-identify people, since {found}, "
-                f"so try {advice}."
+                f"so try {self.advice}."
             )
         if "post" not in set(overall["measure"]):
             return "These attacks cannot judge the data, because nobody has two published posts."
@@ -143,7 +140,8 @@ class Audit:
         names |= {"with a time": "times", "with a place": "places"}
         parts = [f"{percent(part)} of the {names.get(str(n), n)}" for n, part in share.items()]
         cost = f"The release keeps {', '.join(parts[:-1])} and {parts[-1]}."
-        cost += " A share above 100% includes false tags." * bool(share.max() > 1)
+        if share.max() > 1:
+            cost += " A share above 100% includes false tags."
         if "pair" in self.utility.index:
             pair, personal = map(percent, self.utility["value"][["pair", "personal"]])
             cost += (
@@ -228,7 +226,7 @@ def percent(rate: float) -> str:
 def with_interval(row: pd.Series) -> str:
     """A rate, and its interval unless both ends would read the same."""
     low, high = percent(row["low"]), percent(row["high"])
-    return percent(row["value"]) + f" ({low} to {high})" * (low != high)
+    return percent(row["value"]) + ("" if low == high else f" ({low} to {high})")
 
 
 def audit(
@@ -256,43 +254,44 @@ def audit(
     elif settings:
         raise InputError(f"{', '.join(settings)} can only be set for a method, such as 'pool'.")
     release = protection
-    versions: dict[str, Release | None] = {} if brief and release else {UNPROTECTED: None}
-    versions |= {PROTECTED: release} if release else {}
+    versions: dict[str, Release | None] = {UNPROTECTED: None}
+    if release:
+        versions = {PROTECTED: release} if brief else {UNPROTECTED: None, PROTECTED: release}
     notes: list[str] = []
     utility = _utility(tags, release, random, notes) if release else None
-    drawn = tags.users.get_indexer(draw_users(splittable(tags, "disjoint"), most, random))
+    drawn = draw_users(splittable(tags, "disjoint"), most, random)
     cases = list(_cases(tags, drawn, random))  # the same for every version
+    if cases and not brief:
+        cases.append((OTHER, _curve(tags, cases[0][1])))
 
     attacks: Attacks = {("BM25", "nothing"): SSIB()}  # a floor, for data too small to train on
     results, users, inference = {}, {}, {}
     for version, each in versions.items():
         published, on = Published(tags, each), "release" if each else "original"
         if each and each.protection.uses_tokens:
-            share = percent(published.renamed[published.row].mean())
+            share = percent(published.has_token.mean())
             notes.append(f"In {share} of the posts, a random token replaces the resource's name.")
         for name in tqdm(linking.ATTACKS, "Training", leave=False, disable=None):
             try:
                 attacks[NAMES.get(name, name), on] = linking.train(published.tags, name, random)
             except InputError:
                 notes.append(f"The {on} gave {NAMES.get(name, name)} too little to learn from.")
-        running = _outcomes(published, drawn, cases, attacks, random, notes)
-        outcomes = list(tqdm(running, "Auditing", leave=False, disable=None, unit=" attacks"))
-        if cases and not brief:
-            outcomes += _curves(published, cases[0][1], attacks, notes)
-            inference[version] = exposure.inference(published, cases[0][1], random)
-        results[version] = _rates(outcomes, tags.codes.posts_per_user)
-        users[version] = _users(published, outcomes, drawn)
+        running = _findings(published, drawn, cases, attacks, random, notes)
+        found = pd.concat(list(tqdm(running, "Auditing", leave=False, disable=None)))
+        found = found.fillna(ATTACKER).astype({"posts_known": int})
+        results[version] = _rates(found, tags.codes.posts_per_user)
+        users[version] = _users(found[found["posts_known"] == 0], published, drawn)
+        if cases and not brief and (guesses := exposure.inference(published, cases[0][1], random)):
+            inference[version] = guesses
 
     if len(tags.users) < FEW_USERS:
         notes.append(
             f"With under {FEW_USERS} users the figures are rough, and the attacks have "
             "little to learn from. Go by the upper end of each interval."
         )
-    table = pd.concat(results, names=["version"]).reset_index("version").reset_index(drop=True)
-    table["low"], table["high"] = rate_interval(table["value"], table["users"].to_numpy())
+    table = pd.concat(results, names=["version"]).reset_index()
     for name, order in (("version", versions), ("measure", MEASURES), ("group", GROUPS)):
         table[name] = pd.Categorical(table[name], list(order))
-    inference = {version: row for version, row in inference.items() if row}
     return Audit(
         table,
         pd.concat(users, names=["version"]),
@@ -301,6 +300,7 @@ def audit(
         release.kept if release else None,
         release.title if release else None,
         tuple(dict.fromkeys(notes)),
+        release.protection.advice if release else Protection.advice,
     )
 
 
@@ -311,118 +311,98 @@ def _utility(
     rows = {"posts": (*[release.posts_kept] * 3, len(tags.users))}
     if kept.empty:
         notes.append(f"Utility was not measured, because nobody has {MIN_POSTS} posts.")
-    else:
-        for kind, mean in kept.mean().items():
-            rows[kind] = (mean, *map(float, rate_interval(mean, len(kept))), len(kept))
+    for kind, mean in kept.mean().dropna().items():
+        rows[kind] = (mean, *map(float, rate_interval(mean, len(kept))), len(kept))
     return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "low", "high", "users"])
 
 
-def _cases(
-    tags: Folksonomy, drawn: np.ndarray, random: np.random.Generator
-) -> Iterator[tuple[str, Knowledge]]:
+def _cases(tags: Folksonomy, drawn: pd.Index, random: np.random.Generator) -> Iterator[Case]:
     """What the attackers with unpublished posts know of the users drawn."""
     for knows, how in ((OTHER, "disjoint"), (LATER, "temporal")):
-        able = drawn[np.isin(drawn, tags.users.get_indexer(splittable(tags, how)))]
+        able = drawn[drawn.isin(splittable(tags, how))]
         # Friendships give people away only through others whom the attacker can recognise.
-        crowded = tags.friends is not None and 2 * len(able) > len(tags.users)
-        for part in filter(len, np.array_split(able, 2 if crowded else 1)):
-            yield knows, other_posts(tags, how, part, random)
+        parts = 2 if tags.friends is not None and 2 * len(able) > len(tags.users) else 1
+        for part in range(min(parts, len(able))):
+            yield knows, exposure.other_posts(tags, how, able[part::parts], random)
 
 
-def _outcomes(
-    published: Published,
-    drawn: np.ndarray,
-    cases: list[tuple[str, Knowledge]],
-    attacks: Attacks,
-    random: np.random.Generator,
-    notes: list[str],
-) -> Iterator[Outcome]:
-    kinds = [kind for kind in published.clues if kind in COLUMNS]
-    yield Attacker("the account", "none needed"), exposure.handed(published)
-    for clue in ["", *kinds]:  # looking a post up is cheap enough for everybody
-        found = exposure.looked_up(published, published.classes([clue] if clue else kinds), random)
-        yield Attacker(PUBLISHED, f"exact match{clue and ' of '}{clue}", clue=clue), found
-    for knows, knowledge in [(PUBLISHED, one_post(published, drawn, random)), *cases]:
-        search = Search(knowledge, published)
-        if not len(search.targets):
-            continue
-        for name, found in exposure.post_exposures(search).items():
-            yield Attacker(knows, name), found
-        if knows != PUBLISHED:
-            for name, clue, found in exposure.similar_accounts(search):
-                yield Attacker(knows, name, clue=clue), found
-            yield from _linked(search, knows, attacks, notes)
-
-
-def _linked(search: Search, knows: str, attacks: Attacks, notes: list[str]) -> Iterator[Outcome]:
-    for (name, on), attack in attacks.items():
-        try:
-            yield Attacker(knows, name, on), exposure.attacked(search, attack)
-        except InputError:
-            notes.append(f"{name} found none of its features on both sides.")
-
-
-def _curves(
-    published: Published, knowledge: Knowledge, attacks: Attacks, notes: list[str]
-) -> Iterator[Outcome]:
+def _curve(tags: Folksonomy, knowledge: Knowledge) -> Knowledge:
     """The same users at every point, or the curve would mix knowledge with activity."""
-    authors = published.source.codes.post_user[knowledge.posts]
-    known = np.bincount(authors, minlength=len(published.home))
+    authors = tags.codes.post_user[knowledge.posts]
+    known = np.bincount(authors)
     enough = min(COHORT, np.count_nonzero(known) / 4)
     counts = POSTS_KNOWN[(known >= POSTS_KNOWN[:, None]).sum(axis=1) >= enough]
     in_cohort = known[authors] >= counts[-1]
-    turn, at = np.nonzero((ranks_within(authors) < counts[:, None]) & in_cohort)
-    queries = turn * len(known) + authors[at]
-    search = Search(Knowledge(knowledge.posts[at], knowledge.hidden, queries=queries), published)
-    if not len(search.targets):
-        return
-    # STBUI compares every query with every account, which would take most of the time.
-    quick = {key: attack for key, attack in attacks.items() if key[0] != NAMES["stbui"]}
-    similar = Attacker(OTHER, "similar posts"), next(exposure.similar_accounts(search))[2]
-    for attacker, found in [similar, *_linked(search, OTHER, quick, notes)]:
-        for place, count in enumerate(counts):
-            yield attacker._replace(posts_known=count), found[search.queries // len(known) == place]
+    point, at = np.nonzero((ranks_within(authors) < counts[:, None]) & in_cohort)
+    return Knowledge(knowledge.posts[at], knowledge.hidden, posts_known=counts[point])
 
 
-def _rates(outcomes: list[Outcome], posts_per_user: np.ndarray) -> pd.DataFrame:
-    """A row for each attacker, measure and group of users."""
-    rows = []
-    for attacker in dict(outcomes):
-        found = pd.concat([frame for each, frame in outcomes if each == attacker])
-        sizes = posts_per_user[found.index]
-        band = np.digitize(sizes, list(ACTIVITY.values())) - 1
-        groups = [sizes > 0, *(band == n for n in range(len(ACTIVITY))), sizes >= MIN_POSTS]
-        for measure in found.columns.intersection(list(MEASURES)):
-            pairs = found[[measure, measure + CHANCE]].to_numpy()
-            tenth = np.argsort(-pairs[:, 0], kind="stable")[: -(-len(pairs) // 10)]
-            for group, users in zip(GROUPS, [*groups, tenth], strict=True):
-                if count := len(pairs[users]):
-                    rows.append((*attacker, measure, group, *pairs[users].mean(axis=0), count))
-    columns = [*Attacker._fields, "measure", "group", "value", "chance", "users"]
-    return pd.DataFrame(rows, columns=columns)
+def _findings(
+    published: Published,
+    drawn: pd.Index,
+    cases: list[Case],
+    attacks: Attacks,
+    random: np.random.Generator,
+    notes: list[str],
+) -> Iterator[pd.DataFrame]:
+    """Each attacker's findings, with the columns of ATTACKER that differ from their defaults."""
+    told = {"knows": "the account", "attack": "none needed"}
+    yield exposure.handed(published).assign(**ATTACKER | told)
+    kinds = [kind for kind in published.clues if kind in exposure.COLUMNS]
+    for clue in ["", *kinds]:  # looking a post up is cheap enough for everybody
+        found = exposure.looked_up(published, [clue] if clue else kinds, random)
+        yield found.assign(knows=PUBLISHED, attack=f"exact match{clue and ' of '}{clue}", clue=clue)
+    for knows, knowledge in [(PUBLISHED, exposure.one_post(published, drawn, random)), *cases]:
+        search = Search(knowledge, published)
+        on_curve = search.posts_known.any()
+        if len(search.targets) and not on_curve:
+            yield exposure.ranked_posts(search).assign(knows=knows)
+        if not len(search.targets) or knows == PUBLISHED:
+            continue
+        for name, clue, scorer in exposure.similar_accounts(search):
+            found = exposure.ranked_accounts(search, scorer)
+            yield found.assign(knows=knows, attack=name, clue=clue)
+        for (name, on), attack in attacks.items():
+            # STBUI compares every target with every account, which is too slow for a curve.
+            if on_curve and name == NAMES["stbui"]:
+                continue
+            try:
+                found = exposure.linked(search, attack)
+                yield found.assign(knows=knows, attack=name, trained_on=on)
+            except InputError:
+                notes.append(f"{name} found none of its features on both sides.")
 
 
-def _users(published: Published, outcomes: list[Outcome], drawn: np.ndarray) -> pd.DataFrame:
+def _rates(found: pd.DataFrame, posts_per_user: np.ndarray) -> pd.DataFrame:
+    """A row for each group of users, attacker and measure."""
+    keys, posts = [*ATTACKER, "measure"], posts_per_user[found["user"]]
+    groups = {name: (least <= posts) & (posts <= most) for name, (least, most) in ACTIVITY.items()}
+    values = found.groupby(keys)["value"]
+    ahead = values.rank(method="first", ascending=False) - 1
+    groups[WORST_TENTH] = (ahead < values.transform("size") / 10).to_numpy()
+    columns = {"value": ("value", "mean"), "chance": ("chance", "mean"), "users": ("user", "size")}
+    rates = {
+        name: found[at].groupby(keys, sort=False).agg(**columns) for name, at in groups.items()
+    }
+    table = pd.concat(rates, names=["group"])
+    table["low"], table["high"] = rate_interval(table["value"], table["users"].to_numpy())
+    return table
+
+
+def _users(found: pd.DataFrame, published: Published, drawn: pd.Index) -> pd.DataFrame:
     """A row a user, with their worst value of each measure. What was not measured is NaN."""
-    everybody, sizes = np.arange(len(published.home)), published.posts_per_user
-    risks = pd.DataFrame(np.nan, everybody, list(MEASURES))
-    linked = np.zeros(len(everybody), bool)
-    for attacker, found in outcomes:
-        if not attacker.posts_known:
-            risks = np.fmax(risks, found.reindex_like(risks))
-            linked[found.index] |= attacker.knows in (OTHER, LATER)
-    passed_over = ~np.isin(everybody, drawn) & (published.source.codes.posts_per_user > 1)
-    assessed = pd.Categorical.from_codes(
-        np.select([linked, sizes == 0, passed_over], [0, 3, 1], 2), COVERAGE
-    )
+    source, codes, users = published.source.codes, published.tags.codes, len(published.home)
+    table = found.pivot_table("value", "user", "measure", "max")
+    table = table.reindex(range(users), columns=list(MEASURES)).rename_axis(columns=None)
+    posts = np.bincount(published.author, minlength=users)
+    linked = table.index.isin(found["user"][found["knows"].isin([OTHER, LATER])])
+    passed_over = ~source.users.isin(drawn) & (source.posts_per_user > 1)
+    assessed = np.select([linked, posts == 0, passed_over], [0, 3, 1], 2)
+    table.insert(0, "posts", posts)
+    table.insert(1, "assessed", pd.Categorical.from_codes(assessed, COVERAGE))
     # The three published tags that each user gives often and few others give, by TF-IDF.
-    codes = published.tags.codes
-    shape = len(everybody), len(codes.tags)
-    uses = count_matrix(published.author[published.post], codes.tag, shape).tocoo()
-    scores = np.log1p(uses.data) * np.log((shape[0] + 1) / np.bincount(uses.col))[uses.col]
-    rank, labels = ranks_within(uses.row, -scores), codes.tags.tolist()
-    best = np.full((shape[0], 3), -1)
-    best[uses.row[rank < 3], rank[rank < 3]] = uses.col[rank < 3]
-    telling = [tuple(labels[tag] for tag in row if tag >= 0) for row in best.tolist()]
-    table = pd.DataFrame({"posts": sizes, "assessed": assessed, **risks, "telling_tags": telling})
-    return table.set_axis(published.source.users)
+    uses = count_matrix(published.author[published.post], codes.tag, (users, len(codes.tags)))
+    scores = np.log1p(uses.data) * np.log((users + 1) / np.bincount(uses.indices))[uses.indices]
+    ranked = codes.tags.to_numpy(object)[uses.indices[np.lexsort([-scores, uses.tocoo().row])]]
+    table["telling_tags"] = [tuple(tags[:3]) for tags in np.split(ranked, uses.indptr[1:-1])]
+    return table.set_axis(source.users)

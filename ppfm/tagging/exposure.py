@@ -1,12 +1,14 @@
 """Exposure: how much of a person an attacker finds, however the accounts are named or merged.
 
-Each measure is a frame with a row a target. Beside each column stands its chance level, under the
-same name and CHANCE. Ties are shared evenly, so a value may be a fraction.
+A `Search` sets an attacker's `Knowledge` against what is `Published`. Every attack on it gives
+*findings*: a frame with the columns user, measure, value and chance, which is what blind guessing
+scores. Users are the source's codes. Ties are shared evenly, so a value may be a fraction.
 """
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -22,16 +24,17 @@ from ppfm.tagging.arrays import (
 )
 from ppfm.tagging.attacks.base import Attack, Scorer, blocks, top_k_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
+from ppfm.tagging.attacks.profiles import nearest_centres
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.folksonomy import Folksonomy, require_tags
+from ppfm.tagging.folksonomy import PLACE, Folksonomy, require_tags
 from ppfm.tagging.protections.base import Release, publish
-from ppfm.tagging.protocol import draw_users, restrict, splittable
-from ppfm.tagging.published import Knowledge, Published, Search, other_posts
+from ppfm.tagging.protocol import cut, draw_users, restrict, splittable
 
 TOP = 5
 NEIGHBOURS = 100  # the posts from which an attacker guesses a person's further tags
-CHANCE = " by chance"
-BY_SETS = "post ranking by tag sets"
+BLIND, BY_SETS = "blind guessing", "post ranking by tag sets"
+CLUES = ("tags", "resources", "sites", "times", "places")
+COLUMNS = {"tags": ["tag"], "resources": ["resource"], "times": ["time"], "places": PLACE}
 MEASURES = {
     "hit": "Account named at the first guess",
     "top5": "Account among five guesses",
@@ -61,7 +64,7 @@ class Exposure:
         self.source, random = tags, random_source(seed)
         able = splittable(tags, how, min_posts)
         chosen = draw_users(able, whole_number(targets, "targets"), random)
-        self.knowledge = other_posts(tags, how, tags.users.get_indexer(chosen), random)
+        self.knowledge = other_posts(tags, how, chosen, random)
 
     def of(
         self, release: Release | None = None, attack: Attack | None = None, sees_edits: bool = True
@@ -71,153 +74,304 @@ class Exposure:
         With `sees_edits`, the attacker also knows how the release would show the known posts.
         """
         search = Search(self.knowledge, Published(self.source, release))
-        found = attacked(search, attack or SSIB()).join(handed(search.published))
-        rankings = [f for n, f in post_exposures(search).items() if sees_edits or BY_SETS not in n]
-        for name in ("post", "post_handed"):
-            found = found.join(
-                max(rankings, key=lambda each: each[name].mean())[[name, name + CHANCE]]
-            )
-        return found.set_axis(self.source.users[found.index])
+        if not len(search.targets):
+            return pd.DataFrame(columns=list(MEASURES), dtype=float)
+        accounts = pd.concat([linked(search, attack or SSIB()), handed(search.published)])
+        table = accounts.pivot(index="user", columns="measure", values="value").loc[search.targets]
+        for measure, found in ranked_posts(search, sees_edits).groupby("measure"):
+            by_attack = found.pivot(index="user", columns="attack", values="value")
+            table[measure] = by_attack[by_attack.mean().idxmax()]
+        return table[list(MEASURES)].set_axis(self.source.users[search.targets])
 
 
-def attacked(search: Search, attack: Attack) -> pd.DataFrame:
-    """The measures of accounts, for an attack that links known users to released ones."""
-    if not len(search.targets):
-        return _named(search.published, search.targets, np.empty((3, 0)), 1)
-    homes = search.published.home[search.targets]
-    if isinstance(attack, LearnedLinker) and len(np.unique(homes)) < len(homes):
-        attack = copy(attack)
-        attack.joint = False  # the queries do not compete for accounts
-    scorer = attack.scorer(search.known, search.released)
-    return account_exposure(search.published, search.targets, scorer, search.released.users)
+class Published:
+    """The `source` as it is, or a `release` of it, with each post traced to its author.
+
+    Posts are told apart by their true authors, even where two people in one account tagged one
+    resource. That can only flatter the attacker.
+    """
+
+    def __init__(self, source: Folksonomy, release: Release | None = None) -> None:
+        self.source, self.release, codes = source, release, source.codes
+        self.tags = release.tags if release else source
+        origin = release.origin if release else source.to_pandas()
+        self.post = origin.groupby(["user", "resource"], sort=False).ngroup().to_numpy()  # of a row
+        first = ~pd.Index(self.post).duplicated()
+        self.author = codes.users.get_indexer(origin["user"][first])  # of each post
+        self.resource = codes.resources.get_indexer(origin["resource"][first])
+        self.account = self.tags.codes.user[first]
+        before = release.kept.loc["assignments", "before"] if release else len(source)
+        if (self.author < 0).any() or before != len(source):
+            raise InputError("The release was made from other tags. Give those instead.")
+        in_source = pd.MultiIndex.from_arrays([codes.post_user, codes.post_resource])
+        pairs = pd.MultiIndex.from_arrays([self.author, self.resource])
+        self.original = in_source.get_indexer(pairs)  # or -1 for an invented post
+        shown_as = codes.resources.get_indexer(self.tags.to_pandas()["resource"][first])
+        uses_tokens = release is not None and release.protection.uses_tokens
+        self.has_token = uses_tokens & (shown_as != self.resource)
+
+        accounts = release.accounts.reindex(codes.users) if release else codes.users
+        self.home = self.tags.users.get_indexer(accounts)  # of each user, or -1
+        self.sizes = np.bincount(self.account)  # of each account, in posts
+        self.shares = count_matrix(self.author, self.account, (len(self.home), len(self.sizes)))
+        self.shares.data /= self.sizes[self.shares.indices]  # of each account, by user
+
+    @cached_property
+    def clues(self) -> dict[str, tuple[sparse.csr_array, sparse.csr_array]]:
+        """For each kind that is published, posts × clues: for these posts, and for the source's."""
+        found, codes = {}, self.source.codes
+        for kind in CLUES:
+            posts, values = _clues(self.tags, self.post, kind)
+            clue, names = pd.factorize(values)
+            if len(names):
+                ours = indicator_matrix(posts, clue, (len(self.author), len(names)))
+                posts, values = _clues(self.source, codes.post, kind)
+                clue = pd.Index(names).get_indexer(values)
+                found[kind] = ours, indicator_matrix(posts, clue, (len(codes.post_row), len(names)))
+        return found
+
+    def classes(self, kinds: list[str]) -> np.ndarray:
+        """A number for each post, the same for posts that agree exactly in these kinds of clue.
+
+        Tokens all look alike here. Any other new name, and any random edit, is taken to be known.
+        """
+        resources = np.where(self.has_token[self.post], -1, self.tags.codes.resource)
+        frame = self.tags.to_pandas().assign(resource=resources)
+        columns = [column for kind in kinds for column in COLUMNS.get(kind, [])]
+        value = frame.groupby(columns, sort=False, dropna=False).ngroup().to_numpy()
+        has = indicator_matrix(self.post, value, (len(self.author), value.max() + 1))
+        sums = np.add.reduceat(pd.util.hash_array(has.indices + 1), has.indptr[:-1])
+        return pd.factorize(sums)[0]
 
 
-def account_exposure(
-    published: Published, targets: np.ndarray, scorer: Scorer, accounts: np.ndarray | pd.Index
+def _clues(tags: Folksonomy, post: np.ndarray, kind: str) -> tuple[np.ndarray, Any]:
+    """Posts, and a clue of this `kind` that each shows.
+
+    Times and places count at several grains, so that an exact time still meets its month.
+    """
+    frame = tags.to_pandas()
+    if kind == "tags":
+        return post, frame["tag"]
+    posts, rows = np.unique(post, return_index=True)
+    names = frame["resource"].iloc[rows].astype(str)
+    if kind == "resources":
+        return posts, names
+    if kind == "sites":  # the host of a URL, or the first folder of a path
+        sites = names.str.replace(r"^((?:\w+://)?[^/]*).*", r"\1", regex=True)
+        return posts, sites.where(names.str.contains("/", regex=False))
+    grains = []
+    if kind == "times" and "time" in frame:
+        times = frame["time"].to_numpy()[rows]
+        for unit in ("M", "D", "h"):
+            grains.append(np.where(np.isnat(times), np.nan, times.astype(f"M8[{unit}]").view("i8")))
+    if kind == "places" and "latitude" in frame:
+        north, east = frame[PLACE].to_numpy(float)[rows].T
+        grains.append(np.where(np.isnan(north), np.nan, nearest_centres(north, east)))
+        grains.append(np.round(100 * north) * 100_000 + np.round(100 * east))  # about a kilometre
+    numbers = [len(grains) * values + grain for grain, values in enumerate(grains)]  # kept apart
+    return np.tile(posts, len(grains)), np.ravel(numbers)
+
+
+class Knowledge(NamedTuple):
+    """What an attacker knows of each target, in the source's codes."""
+
+    posts: np.ndarray  # as they were before any protection
+    hidden: np.ndarray  # for each post, whether it is taken out of what is published
+    friends: np.ndarray | None = None  # pairs that the attacker knows
+    published_friends: np.ndarray | None = None
+    posts_known: np.ndarray | int = 0  # on a curve, the point at which each of `posts` is known
+
+
+def other_posts(
+    source: Folksonomy, how: str, targets: pd.Index, random: np.random.Generator
+) -> Knowledge:
+    """Posts that are not in the release: those that the split `how` holds back, in random order."""
+    parts = cut(source, how, source.users.isin(targets), random)
+    posts = random.permutation(np.unique(source.codes.post[parts.known]))
+    hidden = np.bincount(source.codes.post, parts.released) == 0
+    return Knowledge(posts, hidden, parts.known_friends, parts.released_friends)
+
+
+def one_post(published: Published, targets: pd.Index, random: np.random.Generator) -> Knowledge:
+    """One post of each target, drawn from those that are published. The others are to be found."""
+    codes = published.source.codes
+    able = np.flatnonzero(codes.users.isin(targets)[published.author] & (published.original >= 0))
+    drawn = able[ranks_within(published.author[able], random.random(len(able))) == 0]
+    posts = published.original[drawn]
+    return Knowledge(posts, np.isin(np.arange(len(codes.post_row)), posts))
+
+
+class Search:
+    """Knowledge set against what is published, from which the hidden posts are gone.
+
+    A user with nothing left to find is no target: counting them as safe would dilute the risk.
+    With `everybody` they stay, as a control group must.
+    """
+
+    def __init__(self, knowledge: Knowledge, published: Published, everybody: bool = False) -> None:
+        self.knowledge, self.published, codes = knowledge, published, published.source.codes
+        self.shown = np.flatnonzero(~np.append(knowledge.hidden, False)[published.original])
+        self.accounts = pd.unique(published.account[self.shown])  # that have a post left
+        authors = codes.post_user[knowledge.posts]
+        kept = np.isin(authors, published.author[self.shown]) | everybody
+        # On a curve, a user is a target once for each of its points.
+        queries = (knowledge.posts_known * len(codes.users) + authors)[kept]
+        queries, query = np.unique(queries, return_inverse=True)
+        self.posts_known, self.targets = np.divmod(queries, len(codes.users))
+        shape = len(queries), len(codes.post_row)
+        self.knows = indicator_matrix(query, knowledge.posts[kept], shape)  # targets × posts
+
+    def profiles(self, kinds: list[str]) -> tuple[sparse.csr_array, sparse.csr_array]:
+        """Counts of clues: for each target's known posts together, and for each post shown."""
+        ours, theirs = zip(*(self.published.clues[kind] for kind in kinds), strict=True)
+        return self.knows @ sparse.hstack(theirs, "csr"), sparse.hstack(ours, "csr")[self.shown]
+
+    def by_account(self, posts: sparse.csr_array) -> sparse.csr_array:
+        """The rows of the posts shown, summed for each of `accounts`."""
+        account = pd.factorize(self.published.account[self.shown])[0]
+        shape = len(self.accounts), len(account)
+        return indicator_matrix(account, np.arange(len(account)), shape) @ posts
+
+    @cached_property
+    def sides(self) -> tuple[Folksonomy, Folksonomy]:
+        """For an attack: the targets, labelled -1, -2 and so on, and `accounts`, both in order."""
+        published, source = self.published, self.published.source
+        shape = self.knows.shape[1], len(source)
+        rows_of_posts = indicator_matrix(source.codes.post, np.arange(len(source)), shape)
+        target, rows = (self.knows @ rows_of_posts).nonzero()
+        known = source.to_pandas().iloc[rows].assign(user=-1 - target.astype(int))
+        released = published.tags.to_pandas().assign(user=published.account[published.post])
+        released = released[np.isin(published.post, self.shown)]
+        if self.knowledge.friends is None or published.tags.friends is None:
+            return Folksonomy(known), Folksonomy(released)
+        # Renaming must not pass for protection, so the attacker recognises all other accounts.
+        labels = published.home.copy()
+        labels[self.targets] = -1 - np.arange(len(self.targets))
+        told, shown = (
+            pairs[(published.home[pairs] >= 0).all(axis=1)]
+            for pairs in (self.knowledge.friends, self.knowledge.published_friends)
+        )
+        return Folksonomy(known, labels[told]), Folksonomy(released, published.home[shown])
+
+
+def _findings(
+    published: Published, users: np.ndarray, accounts: int, **values: Any
 ) -> pd.DataFrame:
-    """Hit rates, and the share of the top account's posts that are the target's."""
-    found, count = np.empty((3, len(targets))), len(published.account_sizes)
-    for block in blocks(len(targets), count):
-        users = targets[block]
-        scores = np.full((len(users), count), -np.inf)
-        scores[:, accounts] = scorer(block)
-        found[:2, block] = top_k_hits(scores, published.home[users], np.array([1, TOP]))
-        best = scores == scores.max(axis=1, keepdims=True)
-        found[2, block] = (published.shares[users] * best).sum(axis=1) / best.sum(axis=1)
-    return _named(published, targets, found, max(len(accounts), 1))
-
-
-def _named(
-    published: Published, users: np.ndarray, found: np.ndarray, accounts: int
-) -> pd.DataFrame:
-    chance = 1 / accounts, min(TOP / accounts, 1), published.shares[users].sum(axis=1) / accounts
-    names = [name + end for end in ("", CHANCE) for name in ("hit", "top5", "account")]
-    return pd.DataFrame(dict(zip(names, [*found, *chance], strict=True)), users)
+    """The `values` of some measures of accounts, for an attacker who chose among `accounts`."""
+    share = published.shares[users].sum(axis=1) / accounts
+    chance = {
+        "hit": 1 / accounts,
+        "top5": min(TOP / accounts, 1),
+        "account": share,
+        "handed": share,
+    }
+    return pd.concat(
+        pd.DataFrame({"user": users, "measure": name, "value": value, "chance": chance[name]})
+        for name, value in values.items()
+    )
 
 
 def handed(published: Published) -> pd.DataFrame:
     """Account exposure of each published user, if the attacker is told the user's account."""
     users = np.flatnonzero(published.home >= 0)
-    chance = published.shares[users].sum(axis=1) / len(published.account_sizes)
     shares = published.shares[users, published.home[users]]
-    return pd.DataFrame({"handed": shares, "handed" + CHANCE: chance}, users)
+    return _findings(published, users, len(published.sizes), handed=shares)
 
 
-def looked_up(
-    published: Published, classes: np.ndarray, random: np.random.Generator
-) -> pd.DataFrame:
+def looked_up(published: Published, kinds: list[str], random: np.random.Generator) -> pd.DataFrame:
     """Every published user's risk from one post that the attacker has seen, averaged over posts.
 
-    The attacker prefers the account with the largest share of posts in that post's class.
+    The attacker prefers the account with the largest share of posts that match it in `kinds`.
     """
-    author, home, accounts = published.author, published.home, len(published.account_sizes)
+    author, accounts, classes = published.author, len(published.sizes), published.classes(kinds)
+    home = published.home[author]
     pair, keys = pd.factorize(classes * accounts + published.account)
     post_class, account = np.divmod(keys, accounts)
-    share = np.bincount(pair) / published.account_sizes[account]
-    at = pd.Index(keys).get_indexer(classes * accounts + home[author])
-    first, last = (
-        pd.Series(-share).groupby(post_class).rank(method=end).to_numpy()[at]
-        for end in ("min", "max")
-    )
+    share = np.bincount(pair) / published.sizes[account]
+    at = pd.Index(keys).get_indexer(classes * accounts + home)
+    by_class = pd.Series(-share).groupby(post_class)
+    first, last = (by_class.rank(method=end).to_numpy()[at] for end in ("min", "max"))
     hit, top5 = (np.clip((n + 1 - first) / (last - first + 1), 0, 1) * (at >= 0) for n in (1, TOP))
     # Where posts are dealt, a wrong account can hold some of the person's too.
-    chosen = np.empty(classes.max() + 1, int)
     best = ranks_within(post_class, -share, random.random(len(share))) == 0
-    chosen[post_class[best]] = account[best]
-    wrong = published.shares[author, chosen[classes]] * (chosen[classes] != home[author])
-    exposed = hit * published.shares[author, home[author]] + wrong
-    found = pd.DataFrame(np.c_[hit, top5, exposed]).groupby(author).mean()
-    return _named(published, found.index.to_numpy(), found.to_numpy().T, accounts)
+    chosen = pd.Series(account[best], post_class[best])[classes].to_numpy()
+    wrong = published.shares[author, chosen] * (chosen != home)
+    exposed = hit * published.shares[author, home] + wrong
+    found = pd.DataFrame({"hit": hit, "top5": top5, "account": exposed}).groupby(author).mean()
+    return _findings(published, found.index.to_numpy(), accounts, **found)
 
 
-def similar_accounts(search: Search) -> Iterator[tuple[str, str, pd.DataFrame]]:
-    """Each attack on accounts that needs no training: its name, its one clue, and its results."""
+def ranked_accounts(search: Search, scorer: Scorer) -> pd.DataFrame:
+    """Hit rates, and the share of the top account's posts that are the target's."""
+    published, targets = search.published, search.targets
+    hit, top5, account = np.empty((3, len(targets)))
+    for block in blocks(len(targets), len(published.sizes)):
+        users = targets[block]
+        scores = np.full((len(users), len(published.sizes)), -np.inf)
+        scores[:, search.accounts] = scorer(block)
+        hit[block], top5[block] = top_k_hits(scores, published.home[users], np.array([1, TOP]))
+        best = scores == scores.max(axis=1, keepdims=True)
+        account[block] = (published.shares[users] * best).sum(axis=1) / best.sum(axis=1)
+    found = _findings(published, targets, len(search.accounts), hit=hit, top5=top5, account=account)
+    return found.assign(posts_known=search.posts_known[found.index])
+
+
+def linked(search: Search, attack: Attack) -> pd.DataFrame:
+    """The findings of an attack that links known users to released ones."""
+    homes = pd.Index(search.published.home[search.targets])
+    if isinstance(attack, LearnedLinker) and homes.has_duplicates:
+        attack = copy(attack)
+        attack.joint = False  # the targets do not compete for accounts
+    return ranked_accounts(search, attack.scorer(*search.sides))
+
+
+def similar_accounts(search: Search) -> Iterator[tuple[str, str, Scorer]]:
+    """Each attack on accounts that needs no training: its name, its one clue, and its scorer."""
     published, kinds = search.published, list(search.published.clues)
-
-    def measured(scorer: Scorer) -> pd.DataFrame:
-        return account_exposure(published, search.targets, scorer, search.accounts)
-
     for clue in ["", *kinds]:
         known, posts = search.profiles([clue] if clue else kinds)
-        yield f"similar {clue or 'posts'}", clue, measured(cosine(known, search.by_account(posts)))
+        yield f"similar {clue or 'posts'}", clue, cosine(known, search.by_account(posts))
     if published.release and (interests := published.release.interests) is not None:
         codes = published.tags.codes
         at = codes.users.get_indexer(interests.index), codes.tags.get_indexer(interests)
         listed = indicator_matrix(*at, (len(codes.users), len(codes.tags)))[search.accounts]
-        yield "published interests", "", measured(cosine(search.profiles(["tags"])[0], listed))
-    if len(search.targets) and search.known.friends is not None:
+        yield "published interests", "", cosine(search.profiles(["tags"])[0], listed)
+    if search.sides[0].friends is not None:
         # A target's known friends are not their published ones, but are often friends with those.
-        count = len(published.account_sizes)
-        told, shown = (np.asarray(side.friends, int) for side in (search.known, search.released))
-        told, shown = (np.vstack([pairs, pairs[:, ::-1]]).T for pairs in (told, shown))
-        graph = indicator_matrix(shown[0], shown[1], (count, count))
-        friends = indicator_matrix(-1 - told[0], told[1], (len(search.targets), count))
-        alike, ruled_out = (
-            cosine(friends @ graph, graph[search.accounts]),
-            friends[:, search.accounts],
-        )
+        told, shown = (np.asarray(side.friends, int) for side in search.sides)
+        count = len(published.sizes)
+        graph = indicator_matrix(shown.ravel(), shown[:, ::-1].ravel(), (count, count))
+        target, friend = -1 - told.min(axis=1), told.max(axis=1)
+        friends = indicator_matrix(target, friend, (len(search.targets), count))
+        alike, known = cosine(friends @ graph, graph[search.accounts]), friends[:, search.accounts]
         yield (
             "shared friends",
             "friends",
-            measured(lambda rows: np.where(ruled_out[rows].toarray(), -1, alike(rows))),
+            lambda rows: np.where(known[rows].toarray(), -1, alike(rows)),
         )
 
 
-def post_exposures(search: Search) -> dict[str, pd.DataFrame]:
-    """For each way to rank posts, how many of the top 5 are the target's, of the most possible.
+def ranked_posts(search: Search, sees_edits: bool = True) -> pd.DataFrame:
+    """For each `attack` on posts, how many of its top 5 are the target's, of the most possible.
 
     "post" ranks all posts, whatever their account, and "post_handed" those of the right account.
     """
-    published, targets = search.published, search.targets
+    published, rows = search.published, []
     author, account = published.author[search.shown], published.account[search.shown]
-    own = np.bincount(author, minlength=len(published.home))[targets]
-    # Likeness misleads where people never repeat themselves, and no attacker need do that badly.
-    found = {"blind guessing": np.zeros((2, len(targets)))}
-    for block, rankings in _rankings(search):
-        for row, target in enumerate(targets[block]):
-            theirs = np.flatnonzero(author == target)
-            inside = np.flatnonzero(account == published.home[target])
-            both = inside[author[inside] == target]
-            found["blind guessing"][:, block.start + row] = (
-                len(theirs) * min(TOP / len(author), 1),
-                len(both) * min(TOP / max(len(inside), 1), 1),
-            )
-            for name, scores in rankings.items():
-                ranked = scores[row]
-                found.setdefault(name, np.zeros((2, len(targets))))[:, block.start + row] = (
-                    among_top(ranked[theirs], ranked),
-                    among_top(ranked[both], ranked[inside]),
-                )
-    names = [name + end for end in ("", CHANCE) for name in ("post", "post_handed")]
-    chance, most = found["blind guessing"], np.minimum(own, TOP)
-    return {
-        name: pd.DataFrame((np.vstack([counts, chance]) / most).T, targets, names)
-        for name, counts in found.items()
-    }
+    for user, rankings in zip(search.targets, _rankings(search, sees_edits), strict=True):
+        theirs, inside = np.flatnonzero(author == user), account == published.home[user]
+        choices = {"post": (theirs, ...), "post_handed": (theirs[inside[theirs]], inside)}
+        for measure, (own, among) in choices.items():
+            found = {
+                attack: among_top(scores[own], scores[among]) / min(len(theirs), TOP)
+                for attack, scores in rankings.items()
+            }
+            rows += [(attack, user, measure, found[attack], found[BLIND]) for attack in found]
+    return pd.DataFrame(rows, columns=["attack", "user", "measure", "value", "chance"])
 
 
-def _rankings(search: Search) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
-    """Block by block, each ranking's scores for the posts shown."""
+def _rankings(search: Search, sees_edits: bool) -> Iterator[dict[str, np.ndarray]]:
+    """Target by target, each attack's scores for the posts shown."""
     published, shown = search.published, search.shown
     # Nobody posts a resource twice, so a known resource would point to other people's posts.
     kinds = [kind for kind in published.clues if kind != "resources"]
@@ -228,25 +382,22 @@ def _rankings(search: Search) -> Iterator[tuple[slice, dict[str, np.ndarray]]]:
     by_resource = cosine(known, (resources @ (resources.T @ tags)).tocsr())
     # An attacker who knows the method can tell what the known posts are cut down to.
     classes = published.classes(kinds)
-    seen = search.knows @ count_matrix(
-        published.original, classes, (search.knows.shape[1], classes.max() + 1), np.float32
-    )
+    shape = search.knows.shape[1], classes.max() + 1
+    seen = search.knows @ indicator_matrix(published.original, classes, shape)
     crowd = np.bincount(classes[shown])[classes[shown]].astype(np.float32)
     by_name = _taste_for_resources(search)
-    for block in blocks(len(search.targets), max(len(shown), 1)):
-        alike, named, linked = by_tags(block), by_name(block), by_resource(block)
-        in_class = (seen[block].toarray()[:, classes[shown]] + alike / 1000) / crowd
-        yield (
-            block,
-            {
-                "post ranking by tags": alike,
-                "post ranking by all clues": by_clues(block),
-                BY_SETS: in_class,
-                "post ranking by named resources": named * alike,
-                f"{BY_SETS} and named resources": named * in_class,
-                f"{BY_SETS} and linked posts": linked * in_class,
-            },
-        )
+    for block in blocks(len(search.targets), len(shown)):
+        alike, named = by_tags(block), by_name(block)
+        # Likeness misleads where people never repeat themselves, and guessing is always open.
+        scores = {BLIND: np.zeros_like(alike), "post ranking by tags": alike}
+        scores["post ranking by all clues"] = by_clues(block)
+        scores["post ranking by named resources"] = named * alike
+        if sees_edits:
+            scores[BY_SETS] = (seen[block].toarray()[:, classes[shown]] + alike / 1000) / crowd
+            scores[f"{BY_SETS} and named resources"] = named * scores[BY_SETS]
+            scores[f"{BY_SETS} and linked posts"] = by_resource(block) * scores[BY_SETS]
+        for row in range(len(alike)):
+            yield {attack: each[row] for attack, each in scores.items()}
 
 
 def _taste_for_resources(search: Search) -> Scorer:
@@ -258,11 +409,11 @@ def _taste_for_resources(search: Search) -> Scorer:
     shape = len(codes.post_row), len(codes.resources)
     known = search.knows @ indicator_matrix(np.arange(shape[0]), codes.post_resource, shape)
     posted = indicator_matrix(codes.post_user, codes.post_resource, (len(codes.users), shape[1]))
-    alike, people = cosine(known, posted), posted.sum(axis=0)
+    alike = cosine(known, posted)
     resource = published.resource[search.shown]
-    is_named = ~published.renamed[published.row[search.shown]] & (resource >= 0)
+    is_named = ~published.has_token[search.shown] & (resource >= 0)
     named, column = np.unique(resource[is_named], return_inverse=True)
-    posted, known, people = posted[:, named], known[:, named], people[named]
+    posted, known, people = posted[:, named], known[:, named], posted.sum(axis=0)[named]
 
     def scorer(rows: slice) -> np.ndarray:
         likeness, targets = alike(rows), search.targets[rows]
@@ -296,13 +447,8 @@ def inference(
         except InputError:  # too few are left to protect
             return {}
     posts = knowledge.posts[is_theirs[knowledge.posts]]
-    members, control = (
-        _guessed(Search(Knowledge(posts, hidden), version, everybody=True))
-        for version, hidden in (
-            (published, knowledge.hidden),
-            (without, knowledge.hidden | is_theirs),
-        )
-    )
+    members = _guessed(published, Knowledge(posts, knowledge.hidden))
+    control = _guessed(without, Knowledge(posts, knowledge.hidden | is_theirs))
     attack = (members - control).mean().idxmax()
     excess = (members - control)[attack]
     return {
@@ -316,9 +462,9 @@ def inference(
     }
 
 
-def _guessed(search: Search) -> pd.DataFrame:
+def _guessed(published: Published, knowledge: Knowledge) -> pd.DataFrame:
     """For each way to guess five further tags, the share of the guesses that each target uses."""
-    published, authors = search.published, search.published.source.codes.post_user
+    search, authors = Search(knowledge, published, everybody=True), published.source.codes.post_user
     known, posts = search.profiles(["tags"])
     theirs = count_matrix(authors, np.arange(len(authors)), (len(published.home), len(authors)))
     used = theirs[search.targets] @ published.clues["tags"][1]
@@ -329,32 +475,27 @@ def _guessed(search: Search) -> pd.DataFrame:
     ):
         alike, count = cosine(known, rows), min(most, rows.shape[0])
         found[name] = np.zeros(len(search.targets))
-        for block in blocks(len(search.targets), max(*rows.shape)) if count else ():
-            near = np.argpartition(-alike(block), count - 1)[:, :count]
-            at = np.arange(near.size) // count, near.ravel()
-            counts = (indicator_matrix(*at, (len(near), rows.shape[0])) @ rows).toarray()
-            counts[known[block].nonzero()] = 0
-            found[name][block] = [
-                among_top(each[(each > 0) & (right > 0)], each[each > 0]) / TOP
-                for each, right in zip(counts, used[block].toarray(), strict=True)
-            ]
+        for target in range(len(search.targets) if count else 0):
+            near = np.argpartition(-alike(slice(target, target + 1))[0], count - 1)[:count]
+            counts = rows[near].sum(axis=0)
+            counts[known[[target]].indices] = 0
+            right = counts[used[[target]].indices]
+            found[name][target] = among_top(right[right > 0], counts) / TOP
     return pd.DataFrame(found, search.targets)
 
 
 def among_top(own: np.ndarray, scores: np.ndarray) -> float:
     """How many of `own`, which are among `scores`, the top 5 holds on average.
 
-    >>> among_top(np.array([9, 1]), np.array([9, 8, 7, 6, 1, 1, 0]))
+    >>> float(among_top(np.array([9, 1]), np.array([9, 8, 7, 6, 1, 1, 0])))
     1.5
     """
-    if not len(own) or np.count_nonzero(scores > own.max()) >= TOP:
-        return 0.0
-    scores = scores[scores >= np.sort(own)[-TOP:][0]]
-    if len(scores) <= TOP:
-        return float(min(len(own), TOP))
-    last = np.partition(scores, -TOP)[-TOP]
-    places_left = (TOP - np.count_nonzero(scores > last)) / np.count_nonzero(scores == last)
-    return float(np.count_nonzero(own > last) + np.count_nonzero(own == last) * places_left)
+    found = 0.0
+    for score in np.unique(own)[::-1]:
+        if (places_left := TOP - np.count_nonzero(scores > score)) <= 0:
+            break
+        found += np.sum(own == score) * min(places_left / np.count_nonzero(scores == score), 1)
+    return found
 
 
 def cosine(known: sparse.csr_array, candidates: sparse.csr_array) -> Scorer:

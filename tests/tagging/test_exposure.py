@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 import ppfm
 from ppfm.tagging import exposure
-from ppfm.tagging.exposure import Exposure, among_top
+from ppfm.tagging.exposure import Exposure, Knowledge, Published, Search, among_top, one_post
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.published import Knowledge, Published, Search, one_post, other_posts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +51,8 @@ def test_renaming_changes_nothing():
 def test_merging_lowers_account_exposure_but_not_post_exposure():
     found = Exposure(SIGNED, 0).of(ppfm.protect(SIGNED, Merge(size=4), 0)).mean()
     assert found[["hit", "account", "handed", "post"]].tolist() == [1, 0.25, 0.25, 1]
-    assert found["account by chance"] == pytest.approx(1 / 20)
+    handed = exposure.handed(Published(SIGNED, ppfm.protect(SIGNED, Merge(size=4), 0)))
+    assert handed["chance"].tolist() == pytest.approx([1 / 20] * 20)
 
 
 def test_withheld_users_do_not_dilute_the_risk():
@@ -62,10 +62,20 @@ def test_withheld_users_do_not_dilute_the_risk():
 
 
 def test_posts_that_say_nothing_are_found_by_chance_alone():
-    found = Exposure(ALIKE, 0).of(ppfm.protect(ALIKE, Merge(size=4), 0))
-    for name in ("post", "post_handed"):
-        assert found[name].tolist() == pytest.approx(found[name + exposure.CHANCE].tolist())
-    assert found["hit"].mean() == pytest.approx(1 / 5)
+    attacker, release = Exposure(ALIKE, 0), ppfm.protect(ALIKE, Merge(size=4), 0)
+    assert attacker.of(release)["hit"].mean() == pytest.approx(1 / 5)
+    found = exposure.ranked_posts(Search(attacker.knowledge, Published(ALIKE, release)))
+    assert found["value"].tolist() == pytest.approx(found["chance"].tolist())
+    left = np.bincount(ALIKE.codes.post_user[~attacker.knowledge.hidden])
+    crowds = {"post": left.sum(), "post_handed": left.reshape(5, 4).sum(axis=1).repeat(4)}
+    for measure, crowd in crowds.items():
+        chance = found[found["measure"] == measure].groupby("user")["chance"].mean()
+        assert chance.tolist() == pytest.approx(5 * left / crowd / np.minimum(left, 5))
+
+
+def test_with_nobody_to_attack_there_are_no_rows():
+    found = Exposure(SIGNED, 0, min_posts=11).of()
+    assert found.empty and list(found) == list(exposure.MEASURES)
 
 
 def test_a_release_of_other_tags_is_refused():
@@ -78,28 +88,31 @@ def test_a_release_of_other_tags_is_refused():
 def test_known_posts_are_the_targets_own_and_are_not_released(how):
     tags = generate_tags("flickr", 60)
     targets = np.flatnonzero(tags.codes.posts_per_user >= 4)[:10]
-    search = Search(other_posts(tags, how, targets, np.random.default_rng(0)), Published(tags))
-    known, released = search.known.to_pandas(), search.released.to_pandas()
+    knowledge = exposure.other_posts(tags, how, tags.users[targets], np.random.default_rng(0))
+    search = Search(knowledge, Published(tags))
+    known, released = (side.to_pandas() for side in search.sides)
     author = tags.to_pandas().groupby("resource")["user"].first()
     assert author[known["resource"]].tolist() == tags.users[targets[-1 - known["user"]]].tolist()
     assert set(known["resource"]).isdisjoint(released["resource"])
-    assert search.known.users.tolist() == list(range(-1, -11, -1))
+    assert search.sides[0].users.tolist() == list(range(-1, -11, -1))
+    assert search.sides[1].users.tolist() == search.accounts.tolist()
 
 
 def test_a_known_post_is_one_that_was_published():
     release = ppfm.protect(SIGNED, "suppression", 0, sigma=0.8)
-    known = one_post(Published(SIGNED, release), np.arange(20), np.random.default_rng(0)).posts
+    known = one_post(Published(SIGNED, release), SIGNED.users, np.random.default_rng(0)).posts
     assert len(known) == 20
     assert set(SIGNED.to_pandas()["resource"][known]) <= set(release.origin["resource"])
 
 
-def test_each_query_has_its_own_posts():
-    posts, queries = np.array([20, 40, 20, 21, 22]), np.array([0, 1, 2, 2, 2])
-    knowledge = Knowledge(posts, np.isin(np.arange(200), posts), queries=queries)
+def test_each_point_of_a_curve_has_its_own_posts():
+    posts, points = np.array([20, 40, 20, 21, 22]), np.array([1, 1, 3, 3, 3])
+    knowledge = Knowledge(posts, np.isin(np.arange(200), posts), posts_known=points)
     search = Search(knowledge, Published(SIGNED))
-    tags = search.known.to_pandas().groupby("user", sort=False)["tag"].agg(list).tolist()
+    tags = search.sides[0].to_pandas().groupby("user", sort=False)["tag"].agg(list).tolist()
     assert tags == [["t2"], ["t4"], ["t2"] * 3]
     assert search.targets.tolist() == [2, 4, 2]
+    assert search.posts_known.tolist() == [1, 1, 3]
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 3), min_size=1, max_size=25))
@@ -115,8 +128,8 @@ def test_looking_up_a_post_agrees_with_the_obvious_search(rows):
 
     expected = [np.mean([hit(u, tags) for tags in own.values()]) for u, own in posts.items()]
     published = Published(folksonomy(rows))
-    found = exposure.looked_up(published, published.classes(["tags"]), np.random.default_rng(0))
-    assert found["hit"].tolist() == pytest.approx(expected)
+    found = exposure.looked_up(published, ["tags"], np.random.default_rng(0))
+    assert found["value"][found["measure"] == "hit"].tolist() == pytest.approx(expected)
 
 
 def test_real_post_exposure_is_at_least_a_plain_search_finds(real_data):
@@ -128,17 +141,17 @@ def test_real_post_exposure_is_at_least_a_plain_search_finds(real_data):
 
 def test_post_exposure_is_never_below_chance():
     """Nobody repeats a tag, so the posts most like the known ones are all other people's."""
-    found = Exposure(folksonomy([(u, p, p) for u in range(20) for p in range(10)]), 0).of().mean()
-    assert found["post"] == found["post" + exposure.CHANCE] > 0
+    tags = folksonomy([(u, p, p) for u in range(20) for p in range(10)])
+    found = rankings(tags)
+    assert Exposure(tags, 0).of()["post"].mean() == pytest.approx(found["blind guessing"])
+    assert found["blind guessing"] > found["tags"]
 
 
 def test_each_post_exposure_takes_its_own_best_ranking(monkeypatch):
-    def rankings(search):
-        names = [n + end for n in ("post", "post_handed") for end in ("", exposure.CHANCE)]
-        values = {"one": [0.5, 0, 0.6, 0], "other": [0.25, 0, 0.75, 0]}
-        return {k: pd.DataFrame([v], search.targets, names) for k, v in values.items()}
-
-    monkeypatch.setattr(exposure, "post_exposures", rankings)
+    best = {"one": {"post": 0.5, "post_handed": 0.6}, "other": {"post": 0.25, "post_handed": 0.75}}
+    rows = [(a, u, *each) for a in best for each in best[a].items() for u in range(20)]
+    found = pd.DataFrame(rows, columns=["attack", "user", "measure", "value"])
+    monkeypatch.setattr(exposure, "ranked_posts", lambda *_: found)
     assert Exposure(SIGNED, 0).of()[["post", "post_handed"]].mean().tolist() == [0.5, 0.75]
 
 
@@ -156,14 +169,15 @@ def test_posts_count_in_whichever_account_they_were_dealt_to():
     found = Exposure(SIGNED, 0).of(release).mean()
     assert found[["hit", "account", "handed", "post", "post_handed"]].tolist() == [0, 1, 0, 1, 0]
     published = Published(SIGNED, release)
-    found = exposure.looked_up(published, published.classes(["tags"]), np.random.default_rng(0))
-    assert found[["hit", "account"]].mean().tolist() == [0, 1]
+    found = exposure.looked_up(published, ["tags"], np.random.default_rng(0))
+    assert found.groupby("measure")["value"].mean()[["hit", "account"]].tolist() == [0, 1]
 
 
 def rankings(tags, release=None):
     knowledge = Exposure(tags, 0, min_posts=2).knowledge
-    found = exposure.post_exposures(Search(knowledge, Published(tags, release)))
-    return {name.removeprefix("post ranking by "): each.post.mean() for name, each in found.items()}
+    found = exposure.ranked_posts(Search(knowledge, Published(tags, release)))
+    means = found[found["measure"] == "post"].groupby("attack")["value"].mean()
+    return {name.removeprefix("post ranking by "): mean for name, mean in means.items()}
 
 
 def test_named_resources_give_away_a_circle_whose_tags_say_nothing():

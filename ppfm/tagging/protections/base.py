@@ -37,6 +37,7 @@ class Protection(ABC):
 
     # Whether a renamed resource gets a random name, which no attacker can know beforehand.
     uses_tokens: ClassVar[bool] = False
+    advice: ClassVar[str] = "pooling, the default method"  # what to try if an audit fails it
 
     @abstractmethod
     def draft(self, tags: Folksonomy, random: np.random.Generator) -> Draft:

@@ -38,6 +38,7 @@ class Pooling(Protection):
     times: str = "none"
     places: str = "none"
     uses_tokens: ClassVar[bool] = True
+    advice: ClassVar[str] = "a larger k, or more users' tags"
 
     def __post_init__(self) -> None:
         whole_number(self.k, "k", least=2)
