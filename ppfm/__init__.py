@@ -1,6 +1,8 @@
 """Private frequent-itemset mining, and re-identification in social tagging."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -24,25 +26,11 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-# Names load on first use, so that `import ppfm` does not pay for numba or pandas.
+# Each import above happens on first use, so that `import ppfm` does not wait for numba or pandas.
 _HOMES = {
-    "Baskets": "baskets.baskets",
-    "Distortion": "baskets.distortion",
-    "Folksonomy": "tagging.folksonomy",
-    "InputError": "errors",
-    "audit": "tagging.audit",
-    "distort": "baskets.releasing",
-    "distort_basket": "baskets.responses",
-    "folkrank": "tagging.folkrank",
-    "link": "tagging.linking",
-    "mine": "baskets.mining",
-    "plan": "baskets.planning",
-    "protect": "tagging.protecting",
-    "publish": "baskets.publishing",
-    "quest": "baskets.quest",
-    "read_baskets": "baskets.baskets",
-    "save": "baskets.export",
-    "read_tags": "tagging.reading",
+    node.names[0].name: str(node.module)
+    for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+    if isinstance(node, ast.ImportFrom) and node.names[0].asname
 }
 __all__ = list(_HOMES)
 
@@ -50,7 +38,7 @@ __all__ = list(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ppfm' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"ppfm.{_HOMES[name]}"), name)
+    globals()[name] = value = getattr(import_module(_HOMES[name]), name)
     return value
 
 

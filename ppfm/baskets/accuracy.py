@@ -14,10 +14,9 @@ def errors(true: Itemsets, found: Itemsets) -> pd.DataFrame:
     |F − R| / |F|, `identity` is their sum, and `rho` is the mean relative error of the supports
     in F ∩ R. An error with nothing to divide by is NaN.
     """
-    truth, report = _supports(true), _supports(found)
-    sizes = sorted({*true.count_by_size(), *found.count_by_size()})
-    rows = [_compare(_of_size(truth, size), _of_size(report, size)) for size in sizes]
-    return pd.DataFrame([*rows, _compare(truth, report)], pd.Index([*sizes, "all"], name="size"))
+    both = pd.DataFrame({"true": _supports(true), "reported": _supports(found)}, dtype=float)
+    rows = {size: _compare(part) for size, part in both.groupby(len)}
+    return pd.DataFrame.from_dict(rows | {"all": _compare(both)}, "index").rename_axis("size")
 
 
 def _supports(found: Itemsets) -> dict[frozenset, float]:
@@ -26,21 +25,14 @@ def _supports(found: Itemsets) -> dict[frozenset, float]:
     return {frozenset(map(name, itemset)): value for itemset, value in found.supports().items()}
 
 
-def _of_size(supports: dict[frozenset, float], size: int) -> dict[frozenset, float]:
-    return {itemset: support for itemset, support in supports.items() if len(itemset) == size}
-
-
-def _compare(truth: dict[frozenset, float], report: dict[frozenset, float]) -> dict[str, float]:
-    misses = [
-        abs(report[each] - support) / support for each, support in truth.items() if each in report
-    ]
-    total = len(truth) or np.nan
-    added, lost = (len(report) - len(misses)) / total, (len(truth) - len(misses)) / total
+def _compare(supports: pd.DataFrame) -> dict[str, float]:
+    true, reported = supports.count()
+    added, lost = supports.isna().sum() / (true or np.nan)
     return {
-        "true": len(truth),
-        "reported": len(report),
+        "true": true,
+        "reported": reported,
         "sigma_plus": added,
         "sigma_minus": lost,
         "identity": added + lost,
-        "rho": float(np.mean(misses)) if misses else np.nan,
+        "rho": (supports.reported / supports.true - 1).abs().mean(),
     }

@@ -7,8 +7,8 @@ import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sized
 from contextlib import contextmanager
-from dataclasses import asdict, replace
-from functools import cached_property, lru_cache
+from dataclasses import asdict
+from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,14 +24,8 @@ from ppfm.files import StrPath, atomic, check_output
 FORMAT_VERSION = 2
 _BYTES_KEPT_MAPPED = 2**27
 _BYTES_A_SYNC = 2**27
-SCHEMA = pa.schema(
-    [
-        ("item", pa.int32()),
-        ("count", pa.int32()),
-        ("bits", pa.large_list(pa.uint64())),
-        ("places", pa.large_list(pa.uint16())),
-    ]
-)
+_BITS, _PLACES = pa.large_list(pa.uint64()), pa.large_list(pa.uint16())
+SCHEMA = pa.schema({"item": pa.int32(), "count": pa.int32(), "bits": _BITS, "places": _PLACES})
 _SIGNS_OF_DAMAGE = pa.ArrowException, OSError, ValueError, LookupError, TypeError, AttributeError
 
 
@@ -39,8 +33,7 @@ def load(file: Path, distortion: Distortion | None = None) -> tuple[tuple, Sourc
     """The catalogue, baskets and origin of a .ppfm file. The baskets stay on disk."""
     store = Store(file)
     source = Source(store.baskets, len(store.items), store.block_size, store, on_disk=True)
-    origin = replace(store.origin, file=file, customers=store.customers())
-    return store.items, source, origin.declared(distortion, is_known=True)
+    return store.items, source, store.origin.declared(distortion, is_known=True)
 
 
 def save(
@@ -61,26 +54,21 @@ def save(
     if customers is not None:
         customers = customers.astype("<i4")
         fields["customers_crc32"] = zlib.crc32(customers.data)
-    text = json.dumps(fields, default=_plain_label).encode()
-    metadata = {
-        "ppfm.version": 2 if origin.floor else 1,  # a reader of version 1 would ignore the floor
-        "ppfm.header": text.decode(),
-        "ppfm.crc32": zlib.crc32(text),
-    }
-    schema = SCHEMA.with_metadata({key: str(value) for key, value in metadata.items()})
+    header = json.dumps(fields, default=_plain_label).encode()
+    version = "2" if origin.floor else "1"  # a reader of version 1 would ignore the floor
+    schema = SCHEMA.with_metadata(
+        {"ppfm.version": version, "ppfm.header": header, "ppfm.crc32": str(zlib.crc32(header))}
+    )
     with atomic(path) as scratch, scratch.open("wb") as sink, pa.ipc.new_file(sink, schema) as file:
         for number, block in enumerate(progress(blocks, source.blocks, sink)):
-            columns = [
-                _array(block.codes),
-                _array(block.counts),
-                pa.LargeListArray.from_arrays(_array(block.bit_starts), _array(block.bits)),
-                pa.LargeListArray.from_arrays(_array(block.place_starts), _array(block.places)),
-            ]
+            codes, counts, bit_starts, bits, place_starts, places = map(_array, block)
+            bits = pa.LargeListArray.from_arrays(bit_starts, bits)
+            places = pa.LargeListArray.from_arrays(place_starts, places)
             notes = {"ppfm.crc32": _checksum(number, block)}
             if customers is not None:
                 own = customers[number * source.block_size :][: source.block_size]
                 notes["ppfm.customers"] = b64encode(own.data).decode()
-            file.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema), notes)
+            file.write_batch(pa.record_batch([codes, counts, bits, places], schema=schema), notes)
 
 
 def progress(blocks: Iterable[Block], numbers: Sized, file: BinaryIO) -> Iterator[Block]:
@@ -104,32 +92,30 @@ class Store:
         with self._reading(), self.path.open("rb") as file:
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             self._file = pa.ipc.open_file(pa.py_buffer(self._map))
-            self._read_header(self._file.schema.metadata or {})
+            metadata = self._file.schema.metadata or {}
+            fields = self._header(metadata)
+            self.baskets, self.block_size = fields["baskets"], fields["block_size"]
+            self.items, noise = _tuples(fields["items"]), fields["distortion"]
+            blocks = range(self._file.num_record_batches)
+            notes = [self._file.get_batch_with_custom_metadata(number)[1] for number in blocks]
+            checksums = b" ".join(each[b"ppfm.crc32"] for each in [metadata, *notes])
+            self.fingerprint = sha256(checksums).hexdigest()  # tells it from others of its name
+            customers = None
+            if (checksum := fields.get("customers_crc32")) is not None:
+                codes = b"".join(b64decode(each[b"ppfm.customers"]) for each in notes)
+                _expect(zlib.crc32(codes) == checksum, "its customers have changed")
+                customers = np.frombuffer(codes, "<i4").reshape(self.baskets)
+            self.origin = Origin(
+                noise and Distortion(p=noise["p"], q=noise["q"]),
+                fields["seeded"],
+                file=self.path,
+                floor=fields["floor"],
+                customers=customers,
+                renamed=fields["renamed"],
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reopen, (self.path, self.fingerprint)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        """Tells this file from another of the same name, by the checksum of every part."""
-        with self._reading():
-            checksums = [self._file.schema.metadata[b"ppfm.crc32"], *self._notes(b"ppfm.crc32")]
-        return sha256(b" ".join(checksums)).hexdigest()
-
-    def customers(self) -> np.ndarray | None:
-        """The code of each basket's customer, if the file has them."""
-        if self._customers_crc32 is None:
-            return None
-        with self._reading():
-            codes = np.frombuffer(b"".join(map(b64decode, self._notes(b"ppfm.customers"))), "<i4")
-            _expect(zlib.crc32(codes.data) == self._customers_crc32, "its customers have changed")
-            _expect(len(codes) == self.baskets, "customers are missing")
-        return codes
-
-    def _notes(self, key: bytes) -> Iterator[bytes]:
-        _expect(self._map.size() >= len(self._map), "it was cut while in use")
-        for number in range(self._file.num_record_batches):
-            yield self._file.get_batch_with_custom_metadata(number)[1][key]
 
     def __call__(self, number: int) -> Block:
         with self._reading():
@@ -142,7 +128,7 @@ class Store:
             batch.validate(full=is_new)
             bits, places = batch["bits"], batch["places"]
             columns = batch["item"], batch["count"], bits.offsets, bits.values, places.offsets
-            block = Block(*map(_view, (*columns, places.values)))
+            block = Block(*map(np.from_dlpack, (*columns, places.values)))  # without pandas
             if is_new:
                 is_intact = metadata["ppfm.crc32"].decode() == _checksum(number, block)
                 _expect(is_intact, f"block {number} fails its checksum")
@@ -150,7 +136,7 @@ class Store:
                 self._checked.add(number)
         return block
 
-    def _read_header(self, metadata: dict[bytes, bytes]) -> None:
+    def _header(self, metadata: dict[bytes, bytes]) -> dict[str, Any]:
         if b"ppfm.version" not in metadata:
             raise InputError(f"{self.path} is damaged, or is an Arrow file from another program.")
         if (version := int(metadata[b"ppfm.version"])) > FORMAT_VERSION:
@@ -160,19 +146,14 @@ class Store:
             )
         text = metadata[b"ppfm.header"]
         _expect(int(metadata[b"ppfm.crc32"]) == zlib.crc32(text), "the header fails its checksum")
-        fields = json.loads(text)
-        self._customers_crc32 = fields.get("customers_crc32")
-        baskets, block_size = fields["baskets"], fields["block_size"]
+        fields = {"floor": 0, "renamed": False} | json.loads(text)
+        baskets, block_size, floor = fields["baskets"], fields["block_size"], fields["floor"]
         _expect(0 < block_size <= 2**16 and block_size % 64 == 0, "its block size is impossible")
         _expect(self._file.num_record_batches == -(-baskets // block_size), "blocks are missing")
-        schema, noise = self._file.schema, fields["distortion"]
-        _expect(all(schema.field(f.name).type == f.type for f in SCHEMA), "its columns are wrong")
-        distortion = noise and Distortion(p=noise["p"], q=noise["q"])
-        items, floor = _tuples(fields["items"]), fields.get("floor", 0)
         _expect(isinstance(floor, int) and floor >= 0, "its floor is impossible")
-        self.baskets, self.block_size, self.items = baskets, block_size, items
-        renamed = fields.get("renamed", False)
-        self.origin = Origin(distortion, fields["seeded"], floor=floor, renamed=renamed)
+        types = [self._file.schema.field(name).type for name in SCHEMA.names]
+        _expect(types == SCHEMA.types, "its columns are wrong")
+        return fields
 
     def _is_consistent(self, number: int, block: Block) -> bool:
         """Kernels do not check their indexes, so a block from another writer must be exact."""
@@ -201,8 +182,7 @@ class Store:
         except InputError:
             raise
         except _SIGNS_OF_DAMAGE as error:
-            message = f"{self.path} is damaged ({error}). Copy or write it again."
-            raise InputError(message) from error
+            raise InputError(f"{self.path} is damaged ({error}). Copy or write it again.") from None
 
 
 def _reopen(path: Path, fingerprint: str) -> Store:
@@ -222,12 +202,6 @@ def _reopen(path: Path, fingerprint: str) -> Store:
 @lru_cache(maxsize=2)
 def _opened(path: Path, *version: int) -> Store:
     return Store(path)
-
-
-def _view(array: pa.Array) -> np.ndarray:
-    """As `array.to_numpy()`, which would import pandas."""
-    kind = np.dtype(str(array.type))
-    return np.frombuffer(array.buffers()[1] or b"", kind, len(array), array.offset * kind.itemsize)
 
 
 def _array(values: np.ndarray) -> pa.Array:

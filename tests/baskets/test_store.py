@@ -126,20 +126,15 @@ def test_a_worker_opens_a_store_once_and_refuses_another_of_its_name(tmp_path):
         pickle.loads(sent)
 
 
-def in_small_blocks(rows, customers=None):
-    baskets = ppfm.Baskets(rows)
-    baskets.source.block_size, baskets.source.blocks = 64, range(-(-len(rows) // 64))
-    baskets.origin = replace(baskets.origin, customers=customers)
-    return baskets
-
-
 @pytest.mark.parametrize("changed", [0, 70, 140, 199])
-def test_a_worker_refuses_a_store_that_differs_in_any_one_block(changed, tmp_path):
+def test_a_worker_refuses_a_store_that_differs_in_any_one_block(changed, tmp_path, monkeypatch):
+    monkeypatch.setattr("ppfm.baskets.granules.BLOCK_SIZE", 64)
     rows = [[at % 2] for at in range(200)]
-    in_small_blocks(rows).save(tmp_path / "x.ppfm")
+    ppfm.Baskets(rows).save(tmp_path / "x.ppfm")
     sent = pickle.dumps(ppfm.read_baskets(tmp_path / "x.ppfm").source)
+    assert len(pickle.loads(sent).blocks) == 4
     rows[changed] = [1 - changed % 2]
-    in_small_blocks(rows).save(tmp_path / "x.ppfm")
+    ppfm.Baskets(rows).save(tmp_path / "x.ppfm")
     with pytest.raises(ppfm.InputError, match="no longer the file"):
         pickle.loads(sent)
 
