@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import replace
 from functools import cached_property
 from html import escape
-from itertools import islice, pairwise
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ from bitarray import bitarray
 
 from ppfm.baskets.distortion import Distortion, ItemGuarantee, Origin
 from ppfm.baskets.granules import Block, Source
-from ppfm.baskets.loading import from_file, from_memory, is_frame
+from ppfm.baskets.loading import from_coded, from_file, from_memory, is_frame
 from ppfm.baskets.reading.layouts import Options
 from ppfm.baskets.rows import Rows, block_rows
 from ppfm.errors import InputError
@@ -36,15 +35,11 @@ class Baskets:
     origin: Origin
 
     def __init__(self, rows: Any, distortion: Distortion | None = None, **layout: Any) -> None:
-        if not isinstance(rows, Baskets):
-            self._hold(*from_memory(rows, Options(distortion=distortion, **layout)))
-            return
-        origin = rows.origin.declared(distortion)
-        if str(layout.get("customer")) == "0":
-            origin = replace(origin, customers=None)
-        elif layout.get("customer") and origin.customers is None:
-            raise InputError("These baskets were stored or made without customers. Read the table.")
-        self._hold(rows.items, rows.source, origin)
+        options = Options(distortion=distortion, **layout)
+        if isinstance(rows, Baskets):
+            self._hold(*from_coded(rows.items, rows.source, rows.origin, options))
+        else:
+            self._hold(*from_memory(rows, options))
 
     @classmethod
     def over(cls, items: tuple[Hashable, ...], source: Source, origin: Origin) -> "Baskets":
@@ -136,10 +131,10 @@ class Baskets:
 
     def _repr_html_(self) -> str:
         # No rows: a notebook that is shared should not give baskets away.
-        commonest = np.argsort(-(counts := self.counts()), kind="stable")
+        counts = self.counts()
         rows = "".join(
             f"<tr><td>{escape(str(self.items[code]))}</td><td>{counts[code]:,}</td></tr>"
-            for code in islice(commonest, 5)
+            for code in np.argsort(-counts, kind="stable")[:5]
         )
         header = "<tr><th>commonest items</th><th>baskets that show it</th></tr>"
         return f"<p>{escape(self.describe())}</p><table>{header}{rows}</table>"
@@ -165,5 +160,4 @@ def read_baskets(
         return Baskets(path, distortion, **options)
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"path is a {type(path).__name__}. Give a file's name, or use Baskets.")
-    baskets = Baskets.over(*from_file(path, Options(distortion=distortion, **options)))
-    return Baskets(baskets, customer=options.get("customer"))
+    return Baskets.over(*from_file(path, Options(distortion=distortion, **options)))

@@ -1,4 +1,15 @@
-"""From a file, or from data in memory, to a catalogue, its baskets and their origin."""
+"""From a file, or from data in memory, to a catalogue, its baskets and their origin.
+
+A table goes through five steps, which carry out the rules of docs/files.md:
+
+1. `open_table` finds the encoding and the separator.
+2. `Plan` finds the header, the layout and the columns' roles in the first rows.
+3. Each cell becomes the number of its label, by the tokenizer or, in a frame, by pandas.
+4. The layout turns the rows into baskets, which wait in a `Spool`.
+5. The labels become the catalogue, and one line says what was read.
+
+A `_doubt` method, here and in `Plan`, stops the read unless an option has settled its doubt.
+"""
 
 import io
 import logging
@@ -14,41 +25,22 @@ from typing import Any
 
 import numpy as np
 
+from ppfm import tables
 from ppfm.baskets import responses
 from ppfm.baskets.distortion import Origin
 from ppfm.baskets.granules import Source
-from ppfm.baskets.reading.layouts import (
-    CUSTOMER_NAMES,
-    ITEM_NAMES,
-    Options,
-    Plan,
-    quantity,
-)
-from ppfm.baskets.reading.spool import Spool, canonical, catalogue_of, factorise, is_padding
+from ppfm.baskets.reading.layouts import CUSTOMER_NAMES, ITEM_NAMES, LISTS, Options, Plan, quantity
+from ppfm.baskets.reading.spool import Numbering, Spool, canonical, catalogue_of, is_padding
 from ppfm.baskets.reading.tokenizer import BLANK, Cells, Tokenizer, tidy, tidy_all
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError
 from ppfm.files import StrPath, open_bytes, read_text
-from ppfm.tables import (
-    BLANKS,
-    SEPARATORS,
-    SPACE,
-    STDIN,
-    Table,
-    frame_table,
-    log,
-    open_table,
-    split_list,
-    to_pandas,
-    whole,
-    words,
-)
+from ppfm.tables import BLANKS, SEPARATORS, SPACE, STDIN, Table
 
 Read = tuple[tuple[Hashable, ...], Source, Origin]
 
 MAX_PURCHASES = 100_000_000  # of the long layout, since they are grouped in memory
 
-_ROLES = ("item", "basket", "quantity", "customer", "label")
 _OTHER_FORMATS = {
     rb'\s*(\[\s*[\[{]|(\[\s*)?{\s*"[^"\n]*"\s*:)': "JSON. Load it in Python and give it to Baskets",
     rb"(?i)(%.*\n|\n)*@relation |\s*<[?!ht]|%%Matrix": "ARFF, HTML, XML or Matrix Market. Use CSV",
@@ -64,16 +56,6 @@ def read_catalogue(path: StrPath) -> list[str]:
     return [line[1:-1].replace('""', '"') if re.fullmatch('".*"', line) else line for line in lines]
 
 
-def from_memory(data: Any, options: Options) -> Read:
-    first = next(iter(data), None) if isinstance(data, Collection) else None
-    if isinstance(first, str) and first.startswith("ppfm") and ":p=" in first:
-        return responses.read(data, "the responses", Origin(), options.distortion)
-    origin = Origin().declared(options.distortion)
-    if plain := _plain_rows(data, options):
-        return _without_responses(*plain, origin)
-    return _Reader(_table_of(data, "", options)).read(origin)
-
-
 def from_file(path: StrPath, options: Options) -> Read:
     source = STDIN if os.fspath(path) == "-" else os.fspath(path)
     file = None if source is STDIN else Path(source).expanduser().absolute()
@@ -84,26 +66,33 @@ def from_file(path: StrPath, options: Options) -> Read:
                 raise InputError(f"{source} holds a .ppfm file, which is read in place. Name it.")
             from ppfm.baskets import store  # pyarrow is slow to import
 
-            items, stored, origin = store.load(file, options.distortion)
-            if origin.customers is not None and str(options.customer) not in ("None", "0"):
-                raise InputError(
-                    f"{source} has its customers stored, and no column {options.customer!r}. "
-                    "Leave out --customer (customer=), or give 0 to set the customers aside."
-                )
-            return items, stored, origin
-        table = open_table(stream, source, options)
+            return from_coded(*store.load(file, options.distortion), options)
+        table = tables.open_table(stream, source, options)
         if lines := _responses(table):
-            return responses.read(lines, source, Origin(file=file), options.distortion)
+            return from_coded(*responses.read(lines, source, origin, options.distortion), options)
+        if not table.text:
+            frame, options = _prepared(table.frame, options)
+            return _Reader(tables.frame_table(frame, source, options)).read(origin)
         for pattern, what in _OTHER_FORMATS.items():
-            if not (options.layout or options.separator) and re.match(pattern, table.head):
+            if re.match(pattern, table.head) and not options.has("layout", "separator"):
                 way = {"it holds baskets after all": {"layout": "ragged"}}
                 raise table.refusal(f"the text seems to be {what}", way)
         if not options.separator and re.match(rb"([\[{(][^][{}()\n]*[]})]\n+){2}", table.head):
             table.rows = [[table.separator.join(row)] for row in table.rows]  # each line is a list
             table.separator, table.options = "\t", replace(options, split=options.split or ",")
-        return _Reader(table if table.text else _table_of(table.frame, source, options)).read(
-            origin
+        return _Reader(table).read(origin)
+
+
+def from_coded(items: tuple, source: Source, origin: Origin, options: Options) -> Read:
+    """Baskets that have no columns, and keep their customers unless those are set aside."""
+    if str(options.customer) == "0":
+        origin = replace(origin, customers=None)
+    elif options.customer is not None:
+        raise InputError(
+            f"These baskets are no table, and have no column {options.customer!r}. Leave out "
+            "--customer (customer=) to keep any customers they have, or give 0 to set them aside."
         )
+    return items, source, origin.declared(options.distortion)
 
 
 def _responses(table: Table) -> Iterable[str] | None:
@@ -117,8 +106,8 @@ def _responses(table: Table) -> Iterable[str] | None:
     return None
 
 
-def _without_responses(items: tuple[Any, ...], source: Source, origin: Origin) -> Read:
-    if responses.is_collection("\n".join(items if origin.file else map(str, items))):
+def _without_responses(items: tuple, source: Source, origin: Origin) -> Read:
+    if responses.is_collection("\n".join(map(str, items))):
         raise InputError(
             f"{origin.file or 'The data'} has distorted responses among other data. Give the "
             "responses alone: one a line in a file, or as a list of strings."
@@ -130,36 +119,42 @@ class _Reader:
     """A table's cells on their way to baskets. A cell is held as its place in `labels`."""
 
     def __init__(self, table: Table) -> None:
-        self.table, self.options, self.spool = table, table.options, Spool()
-        self.plan = Plan(table, _list_columns(table))
-        # Noise can empty a basket, and dropping it would bias every estimate.
-        self.keeps_empty = self.options.distortion is not None or not table.text
+        self.table, self.options = table, table.options
+        self.plan, self.spool = Plan(table), Spool()
         self.labels: list[Any] = []
         self.buyers: list[np.ndarray] = []
         self.names: dict[int, int] = {}  # for each code of an item, the label of its name
 
     def read(self, origin: Origin) -> Read:
-        plan, table = self.plan, self.table
-        items, recode = self._matrix() if plan.layout == "matrix" else self._items()
+        plan, members = self.plan, Numbering()
+        for cells in self._purchases() if plan.layout == "long" else self._rows():
+            if plan.split:
+                cells = self._members(cells, members)
+            self.spool.add(cells.starts, cells.raw)
+        labels = list(members) if plan.split else self.labels
+        items, recode = self._headings() if plan.layout == "matrix" else self._catalogue(labels)
         source = self.spool.source(recode, len(items))
-        if source.length and log.isEnabledFor(logging.INFO):
-            common = [items[at] for at in np.argsort(-source.counts(), kind="stable")[:3]]
-            roles = {role: getattr(plan, role) for role in _ROLES[plan.layout != "long" :]}
-            counts = f"{source.length:,} baskets of {len(items):,} items, most often {common}"
-            table.announce(f"{plan.layout} layout", roles, counts)
         if plan.customer:
             buyers = self._ids(np.concatenate(self.buyers), BLANKS)
             codes = np.unique(buyers, return_inverse=True)[1] - np.any(buyers < 0)
             origin = replace(origin, customers=codes.astype(np.int32))
+        if source.length and tables.log.isEnabledFor(logging.INFO):
+            common = [items[at] for at in np.argsort(-source.counts(), kind="stable")[:3]]
+            roles = {"item": plan.item} if plan.layout == "long" else {}
+            roles |= {key: vars(plan)[key] for key in ("basket", "quantity", "customer", "label")}
+            counts = f"{source.length:,} baskets of {len(items):,} items, most often {common}"
+            self.table.announce(f"{plan.layout} layout", roles, counts)
         return _without_responses(items, source, replace(origin, renamed=bool(plan.label)))
 
-    def _cells(self, columns: list[int], others: bool = False) -> Iterable[Cells]:
-        """The rows, with labels for some `columns`, and for all further ones if `others`."""
-        table, plan, chosen = self.table, self.plan, {*columns, *self.plan.customer}
+    def _cells(self, places: list[int], is_open: bool = False) -> Iterable[Cells]:
+        """The rows, with labels for some columns, and for any after the last known if `is_open`."""
+        table, plan, chosen = self.table, self.plan, {*places, *self.plan.customer}
         if not table.text:
-            cells, self.labels = _cells_of(table, plan, chosen)
-            return [cells]
-        wanted = [at in chosen for at in range(len(plan.columns))] + [others]
+            grid = np.full(table.frame.shape, BLANK, np.int32)
+            for at in sorted(chosen):
+                grid[:, at] = self._frame_column(at)
+            return [Cells(np.arange(len(grid) + 1) * grid.shape[1], grid.ravel())]
+        wanted = [at in chosen for at in range(len(plan.columns))] + [is_open]
         tokenizer = Tokenizer(table.source, table.separator, wanted, plan.missing)
         self.labels, chunks = tokenizer.labels, table.chunks(keep_footer=plan.is_vouched)
         if table.separator == SPACE or any(row[0][:2] == "# " for row in table.rows if row):
@@ -170,107 +165,68 @@ class _Reader:
         comment = rb"(?m)^[#%@].*\n" if self.table.separator == SPACE else rb"(?m)^# .*\n"
         return re.sub(comment, b"", chunk) if any(mark in chunk for mark in b"#%@") else chunk
 
-    def _matrix(self) -> tuple[tuple, np.ndarray]:
-        """A row is a basket, and a column an item. The items keep the order of the columns."""
-        plan, table, width = self.plan, self.table, len(self.plan.columns)
-        code_of = np.full(width, -1, np.int32)
-        code_of[plan.item] = np.arange(len(plan.item))
-        for cells in self._cells(plan.item):
-            widths = np.diff(cells.starts)
-            is_kept = cells.filled() | (self.keeps_empty & (widths >= width))
-            is_odd = (widths <= max(plan.item, default=0)) | (cells.column(width) != BLANK)
-            if (is_odd := is_odd & is_kept).any():
-                raise table.refusal(f"row {cells.first + is_odd.argmax():,} has not {width} cells")
-            self.buyers += [cells.take_column(at)[is_kept] for at in plan.customer]
-            amounts = np.array([*(quantity(str(label)) for label in self.labels), 0, 0])
-            found = np.flatnonzero(~(amounts <= 0)[cells.raw])
-            starts = np.searchsorted(found, cells.starts)
-            columns = found - np.repeat(cells.starts[:-1], np.diff(starts))
-            for at in np.flatnonzero(np.isnan(amounts[cells.raw[found]]))[:1]:
-                name, cell = table.name(int(columns[at])), self.labels[cells.raw[found[at]]]
-                way = {"it is no item": {"ignore": [*self.options.ignore, name]}}
-                raise table.refusal(f"column {name!r} has {cell!r}, which is no quantity", way)
-            self.spool.add(starts[np.append(True, is_kept)], code_of[columns])
-        names = tidy_all(table.names) if table.source else table.frame.columns.tolist()
-        names = (
-            [""] * (width - len(names)) + names if names else [str(at + 1) for at in range(width)]
-        )
-        headings = _distinct([names[at] for at in plan.item])
-        labels = self._spelt(list(map(str, headings))) if table.source else headings
-        places = {item: code for code, item in enumerate(dict.fromkeys(labels))}
-        return tuple(places), np.array([places[label] for label in labels], np.int32)
-
-    def _items(self) -> tuple[tuple, np.ndarray]:
-        plan, table = self.plan, self.table
-        members: dict[Hashable, int] = {}
-        for cells in self._purchases() if plan.layout == "long" else self._rows():
-            self.spool.add(
-                *(self._members(cells, members) if plan.split or plan.has_lists else cells[:2])
-            )
-        labels: list[Any] = list(members) if plan.split or plan.has_lists else self.labels
-        if plan.layout == "long" or plan.customer or not table.text:  # ids are labels too
-            uses = zip(labels, self.spool.counts(len(labels)).tolist(), strict=True)
-            labels = [label if count and not is_padding(label) else "" for label, count in uses]
-        if table.source:
-            labels = self._spelt(labels if table.text else [tidy(str(each)) for each in labels])
-        if table.text and not "".join(labels).isdigit():
-            self._check(labels)
-        labels = self._renamed(labels) if self.names else labels
-        return (
-            catalogue_of(labels, "")
-            if table.source
-            else catalogue_of([each if each != "" else None for each in labels])
-        )
+    def _frame_column(self, at: int) -> np.ndarray:
+        """The numbers of a column's cells. A cell that holds a list is a label of its own."""
+        table, plan, known = self.table, self.plan, len(self.labels)
+        column, is_lists = table.frame.iloc[:, at], plan.split == LISTS and at in plan.item
+        try:
+            codes, values = (np.arange(len(column)), column) if is_lists else column.factorize()
+        except TypeError as error:
+            raise table.refusal(f"column {table.name(at)!r} has a cell that is no label") from error
+        self.labels += (labels := list(map(tables.whole, values.tolist())))
+        is_blank = [isinstance(each, str) and each.strip() in ("", plan.missing) for each in labels]
+        return np.where(np.array([*is_blank, True])[codes], BLANK, codes + known)
 
     def _rows(self) -> Iterator[Cells]:
         """A row is a basket. It may be empty if it has an id."""
-        plan = self.plan
-        others = [at for at in range(len(plan.columns)) if at not in plan.basket + plan.skipped]
-        for cells in self._cells(plan.item or others, others=not plan.item):
-            has_gaps = plan.customer or cells.raw.min(initial=0) < 0
-            is_kept = (cells.filled() if has_gaps else np.diff(cells.starts) > 0) | self.keeps_empty
+        plan, width = self.plan, len(self.plan.columns)
+        places = plan.item or [at for at in range(width) if at not in plan.basket + plan.skipped]
+        is_matrix = plan.layout == "matrix"
+        for cells in self._cells(places, is_open=not (plan.item or is_matrix)):
+            is_kept = cells.filled()
+            # Noise can empty a basket, and dropping it would bias every estimate.
+            if self.options.distortion or not self.table.text:
+                is_kept |= np.diff(cells.starts) >= (width if is_matrix else 0)
             self.buyers += [cells.take_column(at)[is_kept] for at in plan.customer]
-            starts, raw, _ = cells.only(cells.raw >= 0) if has_gaps else cells
-            yield Cells(starts[np.append(True, is_kept)], raw)
+            cells = self._marked(cells, is_kept) if is_matrix else cells.only(cells.raw >= 0)
+            yield Cells(cells.starts[np.append(True, is_kept)], cells.raw)
+
+    def _marked(self, cells: Cells, is_kept: np.ndarray) -> Cells:
+        """For each row of a matrix, the places of the columns with a quantity above 0."""
+        table, width = self.table, len(self.plan.columns)
+        is_short = np.diff(cells.starts) <= max(self.plan.item, default=0)
+        if np.any(is_odd := is_kept & (is_short | (cells.column(width) != BLANK))):
+            raise table.refusal(f"row {cells.first + is_odd.argmax():,} has not {width} cells")
+        amounts = np.array([*(quantity(str(label)) for label in self.labels), 0, 0])
+        found = np.flatnonzero(~(amounts <= 0)[cells.raw])
+        starts = np.searchsorted(found, cells.starts)
+        places = found - np.repeat(cells.starts[:-1], np.diff(starts))
+        if np.any(is_text := np.isnan(amounts[cells.raw[found]])):
+            at = is_text.argmax()
+            name, cell = table.name(int(places[at])), self.labels[cells.raw[found[at]]]
+            way = {"it is no item": {"ignore": [*self.options.ignore, name]}}
+            raise table.refusal(f"column {name!r} has {cell!r}, which is no quantity", way)
+        return Cells(starts, places)
 
     def _purchases(self) -> Iterator[Cells]:
         """A row is a purchase. The baskets come in the order of their first rows."""
-        plan, table = self.plan, self.table
-        days = [] if self.options.basket else plan.occasions()
-        column = self._columns(plan.item + plan.basket + plan.customer + plan.label + days)
-        items, ids = column[plan.item[0]], np.zeros(1, np.int64)
+        plan = self.plan
+        column = self._columns(
+            plan.item + plan.basket + plan.customer + plan.label + plan.occasions
+        )
+        items, baskets = column[plan.item[0]], np.zeros(1, np.int64)
         for at in plan.basket:
-            keys = ids * (len(self.labels) + 1) + self._ids(column[at]) + 1
-            _, firsts, ids = np.unique(keys, return_index=True, return_inverse=True)
-        ids = np.argsort(np.argsort(firsts))[ids]
-        is_told = self.options.layout or self.options.split is not None or plan.has_lists
-        is_single = len(ids) == len(firsts) and (len(ids) > 1 or bool(plan.split))
-        if not is_told and is_single != bool(plan.split) and (plan.split or not plan.quantity):
-            cases = {"a cell lists items": plan.split or "space", "a cell is one item": ""}
-            problem = "no basket has two rows" if is_single else "some items look like lists"
-            raise table.refusal(problem, {case: {"split": mark} for case, mark in cases.items()})
-        is_full = len(ids) == len(firsts) * np.count_nonzero(np.bincount(items[items >= 0]))
-        if is_full and len(firsts) > 3 and plan.columns[2:] and not (is_told or plan.quantity):
-            problem = "every basket has every item. If a column holds amounts, name it Quantity"
-            raise table.refusal(problem, {"each row is a purchase": {"layout": "long"}})
-        if not self.options.basket and np.any(self._ids(column[plan.basket[0]], BLANKS) < 0):
-            way = {"that is an id too": {"basket": table.name(plan.basket[0])}}
-            raise table.refusal("some rows have NULL or the like for a basket. Mend them", way)
-        for at in plan.customer + days:
-            values, held = self._ids(column[at], BLANKS, at in days), np.full(len(firsts), BLANK)
-            held[ids[values >= 0]] = values[values >= 0]
-            self.buyers += [held] * (at in plan.customer)
-            # A basket may run past midnight, but never has two customers.
-            mixed = np.unique(ids[(values >= 0) & (values != held[ids])])
-            if len(mixed) > len(firsts) / 10 * (at in days):
-                *names, name = map(table.name, [*plan.basket, at])
-                ways: dict = {"they are different baskets": {"basket": [*names, name]}}
-                ways["they are one"] = {"basket": names} if at in days else {"customer": 0}
-                raise table.refusal(f"rows with one basket id differ in {name!r}", ways)
+            keys = baskets * (len(self.labels) + 1) + self._ids(column[at]) + 1
+            _, firsts, baskets = np.unique(keys, return_index=True, return_inverse=True)
+        baskets, count = np.argsort(np.argsort(firsts))[baskets], len(firsts)
+        self._doubt_baskets(column[plan.basket[0]], items, count)
+        self.buyers = [self._shared(at, column[at], baskets, count) for at in plan.customer]
+        for at in plan.occasions:
+            self._shared(at, column[at], baskets, count)
         for at in plan.label:
             pairs = Counter(zip(items.tolist(), column[at].tolist(), strict=True)).most_common()
             self.names = dict(pair for pair, _ in reversed(pairs) if min(pair) >= 0)
-        yield Cells.grouped(ids[items >= 0], items[items >= 0], len(firsts))
+        yield Cells.grouped(baskets[items >= 0], items[items >= 0], count)
 
     def _columns(self, places: list[int]) -> dict[int, np.ndarray]:
         """The item's column and some others, without returns and rows that have no item."""
@@ -278,8 +234,9 @@ class _Reader:
         for cells in self._cells(places + plan.quantity):
             columns = np.stack([cells.column(at) for at in places])
             items, has_basket = columns[0], columns[1 : 1 + len(plan.basket)].max(axis=0) >= 0
-            for at in np.flatnonzero(~has_basket & (items >= 0))[:1]:
-                raise table.refusal(f"row {cells.first + at:,} has an item but no basket. Add one")
+            if np.any(is_lost := (items >= 0) & ~has_basket):
+                row = cells.first + is_lost.argmax()
+                raise table.refusal(f"row {row:,} has an item but no basket. Add one")
             is_kept = has_basket if self.options.distortion else items >= 0
             for at in plan.quantity:
                 used, numbers = np.unique(cells.column(at), return_inverse=True)
@@ -305,14 +262,53 @@ class _Reader:
         merged[used] = list(map(first.setdefault, keys, used))
         return merged[numbers]
 
-    def _members(self, cells: Cells, members: dict[Hashable, int]) -> tuple[np.ndarray, np.ndarray]:
-        """The same rows, where each label lists items. `members` numbers the items."""
+    def _shared(self, at: int, numbers: np.ndarray, baskets: np.ndarray, count: int) -> np.ndarray:
+        """Each basket's customer, day or store, on which its purchases should agree."""
+        is_customer = at in self.plan.customer
+        values, held = self._ids(numbers, BLANKS, days=not is_customer), np.full(count, BLANK)
+        held[baskets[values >= 0]] = values[values >= 0]
+        mixed = np.unique(baskets[(values >= 0) & (values != held[baskets])])
+        if len(mixed) > (0 if is_customer else count / 10):  # a basket may run past midnight
+            *names, name = map(self.table.name, [*self.plan.basket, at])
+            ways: dict = {"they are different baskets": {"basket": [*names, name]}}
+            ways["they are one"] = {"customer": 0} if is_customer else {"basket": names}
+            raise self.table.refusal(f"rows with one basket id differ in {name!r}", ways)
+        return held
+
+    def _members(self, cells: Cells, members: Numbering) -> Cells:
+        """The same rows, where each label is a list of items."""
         lists = [self.labels[at] for at in cells.raw.tolist()]
-        if mark := self.plan.split:
-            lists = [tidy_all(split_list(str(each), mark)) for each in lists]
-        starts, raw, items = factorise(lists)
-        numbers = np.array([members.setdefault(item, len(members)) for item in items], np.int32)
-        return starts[cells.starts], numbers[raw]
+        if self.plan.split != LISTS:
+            lists = [tidy_all(tables.split_list(str(each), self.plan.split)) for each in lists]
+        starts, raw, _ = members.cells(lists)
+        return Cells(starts[cells.starts], raw)
+
+    def _headings(self) -> tuple[tuple, np.ndarray]:
+        """The catalogue of a matrix, which keeps the order of the columns."""
+        table, places, width = self.table, self.plan.item, len(self.plan.columns)
+        names = tidy_all(table.names) if table.source else table.frame.columns.tolist()
+        names = names or [str(at + 1) for at in range(width)]
+        names = [""] * (width - len(names)) + names  # R's row names have no heading
+        _distinct([names[at] for at in places])
+        names = self._spelt(names) if table.source else names
+        codes, recode = Numbering(), np.full(width, -1)
+        recode[places] = [codes[names[at]] for at in places]
+        return tuple(codes), recode
+
+    def _catalogue(self, labels: list[Any]) -> tuple[tuple, np.ndarray]:
+        """The items, and for each label its place among them."""
+        plan, table = self.plan, self.table
+        if plan.layout == "long" or plan.customer or not table.text:  # ids are labels too
+            uses = zip(labels, self.spool.counts(len(labels)).tolist(), strict=True)
+            labels = [label if count and not is_padding(label) else "" for label, count in uses]
+        if table.source:
+            labels = self._spelt(labels if table.text else [tidy(str(each)) for each in labels])
+        if table.text:
+            # Whole numbers raise no doubt by their uses, which take time to count.
+            counts = Counter[str]() if "".join(labels).isdigit() else self._uses(labels)
+            self._doubt_items(counts)
+            self._doubt_first_row(counts)
+        return catalogue_of(self._renamed(labels) if self.names else labels, "")
 
     def _uses(self, labels: list[str]) -> Counter[str]:
         uses: Counter[str] = Counter()
@@ -331,76 +327,96 @@ class _Reader:
         text = "".join(labels)
         if "." in text and all(re.fullmatch(r"(\d+(\.0+)?)?", label) for label in labels):
             return [label.partition(".")[0] for label in labels]
-        is_one_spelling = (
-            text.isascii() and "." not in text and text in (text.lower(), text.upper())
-        )
-        if self.options.distortion or is_one_spelling:
+        is_one_case = text.isascii() and text in (text.lower(), text.upper())
+        if self.options.distortion or (is_one_case and "." not in text):
             return labels  # merging two noisy items would change their noise
         uses = self._uses(labels)
         keys = {label: canonical(label) for label in sorted(uses, key=lambda it: (uses[it], it))}
         usual = {key: label for label, key in keys.items()}  # the last, and so the commonest
-        for label in [label for label, key in keys.items() if usual[key] != label][:1]:
-            table.warn(f"spellings such as {label!r} were read as {usual[keys[label]]!r}.")
+        if rare := next((label for label, key in keys.items() if usual[key] != label), None):
+            table.warn(f"spellings such as {rare!r} were read as {usual[keys[rare]]!r}.")
         return [usual[keys[label]] for label in labels]
-
-    def _check(self, labels: list[str]) -> None:
-        """Refuse what only the whole file can show."""
-        table, options, uses = self.table, self.options, self._uses(labels)
-        is_told = options.separator or options.layout or self.plan.split is not None
-        is_assumed = not is_told and (table.separator == SPACE or len(self.plan.columns) == 1)
-        # Spaces may separate a lone column's words if some word occurs in different lines.
-        is_lone = is_assumed and table.separator != SPACE
-        parts = [word for label in uses if is_lone for word in {*label.split()}]
-        is_spaced = len({*parts}) < len(parts) and not table.source.lower().endswith(".xlsx")
-        marks = SEPARATORS + (SPACE,) * is_spaced
-        for mark in ("\n", *marks * is_assumed):
-            for label in (label for label in uses if mark in label and mark != table.separator):
-                ways: dict = {
-                    "it is": {"split": "newline"} if mark == "\n" else {"separator": mark}
-                }
-                ways |= {"it is one": {"separator": table.separator}} if mark != "\n" else {}
-                raise table.refusal(f"the item {label[:40]!r} may be several", ways)
-        others = [label for label in uses if label and not label.isdigit()]
-        is_mixed = 0 < 3 * sum(map(uses.__getitem__, others)) <= 2 * uses.total()
-        if is_mixed and is_assumed and table.separator == SPACE and table.head[:1] != b"@":
-            problem = f"whole numbers are mixed with tokens such as {others[0][:40]!r}"
-            raise table.refusal(problem, {"each of them is an item": {"layout": "fimi"}})
-        rows = [
-            [cell for cell in (row[1:] if self.plan.layout == "long" else row) if cell]
-            for row in table.body
-        ]
-        titles = list(takewhile(lambda row: row and all(uses[cell] == 1 for cell in row), rows))
-        is_title = 0 < len(titles) < len(rows) and len(rows[0]) in (1, max(map(len, rows)))
-        if (
-            is_title
-            and max(uses.values()) > 1
-            and not (table.names or options.distortion or options.header_rows is not None)
-        ):
-            tops = [table.rows.index(row) + 1 for row in table.body[: len(titles)][:3]]
-            ways = {f"the data starts below line {top}": {"header_rows": top} for top in tops}
-            ways["it is data"] = {"header_rows": table.top}
-            raise table.refusal("the first row occurs nowhere else, and may be a title", ways)
 
     def _renamed(self, codes: list[Any]) -> list[str]:
         """Each item's commonest name. Where two items share a name, their codes tell them apart."""
         names = {code: str(code) for code in codes}
         names |= {codes[code]: tidy(str(self.labels[name])) for code, name in self.names.items()}
         uses = Counter(map(canonical, names.values()))
-        return [names[code] + f" ({code})" * (uses[canonical(names[code])] > 1) for code in codes]
+        shared = {code for code, name in names.items() if uses[canonical(name)] > 1}
+        return [f"{names[code]} ({code})" if code in shared else names[code] for code in codes]
+
+    def _doubt_baskets(self, ids: np.ndarray, items: np.ndarray, count: int) -> None:
+        """Purchases that were grouped into `count` baskets may have been something else."""
+        plan, table = self.plan, self.table
+        if not self.options.has("layout", "split") and plan.split != LISTS:
+            lists = {"a cell lists items": {"split": plan.split or "space"}}
+            lists["a cell is one item"] = {"split": ""}
+            if plan.split and len(items) > count:
+                raise table.refusal("some items look like lists", lists)
+            if len(items) == count > 1 and not (plan.split or plan.quantity):
+                raise table.refusal("no basket has two rows", lists)
+            is_full = len(items) == count * np.count_nonzero(np.bincount(items[items >= 0]))
+            if is_full and count > 3 and len(plan.columns) > 2 and not plan.quantity:
+                problem = "every basket has every item. If a column holds amounts, name it Quantity"
+                raise table.refusal(problem, {"each row is a purchase": {"layout": "long"}})
+        if not self.options.basket and np.any(self._ids(ids, BLANKS) < 0):
+            way = {"that is an id too": {"basket": table.name(plan.basket[0])}}
+            raise table.refusal("some rows have NULL or the like for a basket. Mend them", way)
+
+    def _doubt_items(self, uses: Counter[str]) -> None:
+        """An item may be several, if it has lines or a separator that the first rows lacked."""
+        table, is_spaced = self.table, self.table.separator == SPACE
+        marks: dict[str, dict] = {"\n": {"it is": {"split": "newline"}}}
+        is_told = self.options.has("separator", "layout") or self.plan.split is not None
+        if not is_told and (is_spaced or len(self.plan.columns) == 1):
+            # Spaces may separate a lone column's words if some word occurs in different lines.
+            words = [word for label in uses for word in {*label.split()}]
+            is_wordy = len({*words}) < len(words) and not table.source.lower().endswith(".xlsx")
+            for mark in (*SEPARATORS, SPACE) if is_wordy else SEPARATORS:
+                marks[mark] = {"it is": {"separator": mark}}
+                marks[mark]["it is one"] = {"separator": table.separator}
+            marks.pop(table.separator, None)
+        for mark, ways in marks.items():
+            if label := next((label for label in uses if mark in label), None):
+                raise table.refusal(f"the item {label[:40]!r} may be several", ways)
+        others = [label for label in uses if label and not label.isdigit()]
+        is_mixed = 0 < 3 * sum(map(uses.__getitem__, others)) <= 2 * uses.total()
+        if is_mixed and is_spaced and not is_told and not table.head.startswith(b"@"):
+            problem = f"whole numbers are mixed with tokens such as {others[0][:40]!r}"
+            raise table.refusal(problem, {"each of them is an item": {"layout": "fimi"}})
+
+    def _doubt_first_row(self, uses: Counter[str]) -> None:
+        """It may be a title if its cells occur nowhere else, or a header if only below it."""
+        table, plan = self.table, self.plan
+        if table.names or self.options.has("distortion", "header_rows"):
+            return
+        rows = [[*filter(None, row[1:] if plan.layout == "long" else row)] for row in table.body]
+        titles = list(takewhile(lambda row: row and all(uses[cell] == 1 for cell in row), rows))
+        is_title = 0 < len(titles) < len(rows) and len(rows[0]) in (1, max(map(len, rows)))
+        gaps = {"", plan.missing, *BLANKS}
+        is_aligned = all({*cells} - gaps == {cells[0]} for cells in plan.columns)
+        holes = ([cell in gaps for cell in row] for row in table.body)
+        is_header = is_aligned and any(row != sorted(row) for row in holes)
+        if is_header or (is_title and max(uses.values()) > 1):
+            tops = [table.rows.index(row) + 1 for row in table.body[: min(len(titles), 3) or 1]]
+            ways = {f"the data starts below line {top}": {"header_rows": top} for top in tops}
+            ways["it is data"] = {"header_rows": table.top}
+            raise table.refusal("the first row may be a title or a header", ways)
 
 
 def is_frame(data: object) -> bool:
     return hasattr(data, "columns") or hasattr(data, "read_all")
 
 
-def _plain_rows(data: Any, options: Options) -> tuple[tuple[Hashable, ...], Rows] | None:
-    """The catalogue and rows of lists or of a one-hot matrix, or None if the data is a table."""
+def from_memory(data: Any, options: Options) -> Read:
+    origin = Origin().declared(options.distortion)
     sparse = sys.modules.get("scipy.sparse")
     if sparse and sparse.issparse(data):
         if data.ndim != 2:
             raise InputError("The sparse array is no matrix. Give it a row for each basket.")
-        matrix, codes = sparse.csr_array(data > 0), np.arange(data.shape[1])
-        return tuple(codes.tolist()), Rows.recoded(matrix.indptr, matrix.indices, codes, len(codes))
+        matrix, width = sparse.csr_array(data > 0), data.shape[1]
+        rows = Rows.recoded(matrix.indptr, matrix.indices, np.arange(width), width)
+        return tuple(range(width)), rows, origin
     if isinstance(data, str | bytes | Mapping) or not (
         isinstance(data, Iterable) or is_frame(data)
     ):
@@ -408,18 +424,31 @@ def _plain_rows(data: Any, options: Options) -> tuple[tuple[Hashable, ...], Rows
             f"Baskets cannot be made from a {type(data).__name__}. Give lists of items, a frame "
             "or a sparse matrix; ppfm.read_baskets opens a file."
         )
-    if set(options.given_columns) - {0} or options.split or options.missing:
-        return None
-    is_pivot = getattr(getattr(data, "columns", None), "name", None) and not options.layout
-    if is_pivot and re.fullmatch("|".join(ITEM_NAMES), words(data.index.name)):
-        raise InputError("Each row seems to be an item. Transpose it, or give layout='matrix'.")
-    if is_frame(data) or getattr(data, "ndim", 1) == 2:
-        is_free = options.layout in (None, "matrix") and not _customer_levels(data)
-        return _one_hot(data) if is_free else None
-    if options.layout not in (None, "ragged"):
-        return None
-    starts, raw, labels = factorise(data.to_pylist() if hasattr(data, "to_pylist") else data)
-    labels = [None if is_padding(label) else label for label in labels]
+    first = next(iter(data), None) if isinstance(data, Collection) else None
+    if isinstance(first, str) and first.startswith("ppfm") and ":p=" in first:
+        return responses.read(data, "the responses", origin, options.distortion)
+    has_roles = set(options.given_columns) - {0} or options.split or options.missing
+    is_grid = is_frame(data) or getattr(data, "ndim", 1) == 2
+    if not (is_grid or has_roles) and options.layout in (None, "ragged"):
+        return _without_responses(*_from_lists(data, options), origin)
+    import pandas as pd
+
+    if is_frame(data):
+        frame, options = _prepared(data := tables.to_pandas(data), options)
+    elif isinstance(data, list | tuple) and {*map(type, data)} <= {list, tuple}:
+        frame = data = pd.DataFrame(dict(enumerate(zip_longest(*data))))  # pandas would not pad
+    else:
+        frame = data = pd.DataFrame(data)
+    is_plain = frame is data and not has_roles and options.layout in (None, "matrix")
+    if is_plain and (rows := _one_hot(frame)):
+        return _without_responses(_distinct(frame.columns.tolist()), rows, origin)
+    return _Reader(tables.frame_table(frame, "", options)).read(origin)
+
+
+def _from_lists(data: Any, options: Options) -> tuple[tuple, Rows]:
+    numbers = Numbering()
+    starts, raw, _ = numbers.cells(data.to_pylist() if hasattr(data, "to_pylist") else data)
+    labels = [None if is_padding(label) else label for label in numbers]
     if len(starts) > 2 and starts[1] > 1 and np.all(np.diff(starts) == starts[1]):
         grid = raw.reshape(len(starts) - 1, -1)  # perhaps a matrix, or rows filled up with ""
         is_binary = set(labels) in ({0, 1}, {"0", "1"}) and np.any(grid != grid[0])
@@ -428,109 +457,50 @@ def _plain_rows(data: Any, options: Options) -> tuple[tuple[Hashable, ...], Rows
                 "These lists are equally long and hold only 0 and 1. Give layout='matrix' if they "
                 "are one-hot, or layout='ragged' if 0 and 1 are items."
             )
-        if "" in labels and np.all(np.diff((grid == labels.index("")).astype(np.int8)) >= 0):
-            labels[labels.index("")] = None
+        if "" in numbers and np.all(np.diff((grid == numbers[""]).astype(np.int8)) >= 0):
+            labels[numbers[""]] = None
     items, recode = catalogue_of(labels)
     return items, Rows.recoded(starts, raw, recode, len(items))
 
 
-def _customer_levels(data: Any) -> list[str]:
-    """The levels of a frame's index that name customers, some of whom have several rows."""
-    names = getattr(getattr(data, "index", None), "names", ())
-    names = [name for name in names if re.fullmatch("|".join(CUSTOMER_NAMES), words(name))]
-    return [
-        name
-        for name in names
-        if name not in data and not data.index.get_level_values(name).is_unique
-    ]
-
-
-def _one_hot(data: Any) -> tuple[tuple[Hashable, ...], Rows] | None:
-    """The quick way for an array or frame of only 0 and 1."""
-    columns = to_pandas(data).items() if is_frame(data) else enumerate(np.asarray(data).T)
-    items, holders, length = [], [np.zeros(0, np.int64)], 0
-    for item, column in columns:
-        values = np.nan_to_num(np.asarray(column)) if column.dtype.kind in "biuf" else None
-        if (
-            values is None
-            or values.dtype == object
-            or (values.dtype != bool and np.any(values * values != values))
-        ):
+def _one_hot(frame: Any) -> Rows | None:
+    """The rows of a frame of only 0 and 1, found in a fraction of a table's time and memory."""
+    holders = []
+    for _, column in frame.items():
+        values = np.nan_to_num(np.asarray(column))
+        if values.dtype.kind not in "biuf" or np.any(values[values != 0] != 1):
             return None
-        items.append(item)
         holders.append(np.flatnonzero(values))
-        length = len(values)
-    codes = np.repeat(np.arange(len(items)), list(map(len, holders[1:])))
-    starts, raw, _ = Cells.grouped(np.concatenate(holders), codes, length)
-    return _distinct(items), Rows(starts, raw, len(items))
+    codes = np.repeat(np.arange(len(holders)), list(map(len, holders)))
+    starts, raw, _ = Cells.grouped(np.concatenate([np.zeros(0, int), *holders]), codes, len(frame))
+    return Rows(starts, raw, len(holders))
 
 
 def _distinct(items: list[Hashable]) -> tuple[Hashable, ...]:
-    for item in (item for item, count in Counter(items).items() if count > 1):
-        raise InputError(f"The item {item!r} has two columns. Merge them or rename one.")
+    if twice := [item for item, count in Counter(items).items() if count > 1]:
+        raise InputError(f"The item {twice[0]!r} has two columns. Merge them or rename one.")
     return tuple(items)
 
 
-def _table_of(data: Any, source: str, options: Options) -> Table:
-    """A frame, an array or lists as a table."""
-    import pandas as pd
-
-    if not is_frame(data):
-        if isinstance(data, list | tuple) and {*map(type, data)} <= {list, tuple}:
-            data = dict(enumerate(zip_longest(*data)))  # pandas deprecates padding them
-        return frame_table(pd.DataFrame(data), source, options)
-    frame, given = to_pandas(data), options.given_columns
+def _prepared(frame: Any, options: Options) -> tuple[Any, Options]:
+    """A frame without a pivot table's margins, and with columns for the index levels in use."""
+    index, given = frame.index, options.given_columns
+    is_by_item = frame.columns.name and re.fullmatch("|".join(ITEM_NAMES), tables.words(index.name))
+    if is_by_item and not options.has("layout", "basket", "item"):
+        raise InputError("Each row seems to be an item. Transpose it, or give layout='matrix'.")
+    for name in (name for name in index.names if name and name not in frame):
+        is_customer = re.fullmatch("|".join(CUSTOMER_NAMES), tables.words(name))
+        if name in given or (is_customer and not index.get_level_values(name).is_unique):
+            frame = frame.assign(**{name: index.get_level_values(name)})
     if frame.size and (frame.index[-1], frame.columns[-1]) == ("All", "All"):
-        frame = frame.iloc[:-1, :-1]  # the margins of a pivot table
-    if any(name in given and name not in frame for name in frame.index.names if name):
-        frame = frame.reset_index()
-    frame = frame.assign(
-        **{name: frame.index.get_level_values(name) for name in _customer_levels(frame)}
-    )
-    if (
-        options.item is not None
-        and 0 in (*options.basket, options.item)
-        and frame.columns.equals(pd.RangeIndex(frame.shape[1]))
-    ):
-        basket = [int(each) + 1 for each in options.basket]  # only as names can these include 0
-        options = replace(options, basket=basket, item=int(options.item) + 1)
-    elif any(each in range(1, frame.shape[1] + 1) and each in frame for each in given):
+        frame = frame.iloc[:-1, :-1]
+    if options.item is not None and 0 in (*options.basket, options.item) and 0 in frame:
+        place = {name: str(at) for at, name in enumerate(frame, 1)}  # with 0, these are all names
+        *basket, item = (place.get(each, each) for each in (*options.basket, options.item))
+        return frame, replace(options, basket=basket, item=item)
+    if any(each in range(1, frame.shape[1] + 1) and each in frame for each in given):
         raise InputError(
             "This frame's columns are named by numbers, so a number could mean two of them. "
             "Give a column's place from 1 as a string, such as '1' for the first."
         )
-    return frame_table(frame, source, options)
-
-
-def _list_columns(table: Table) -> list[int]:
-    """The column of a frame that holds Python's lists, if there is one."""
-    if table.text:
-        return []
-    table.start_at(1)
-    first = table.frame.head(100).to_numpy(object)
-    among = table.places(table.options.item) or range(first.shape[1])
-    lists = list | tuple | set | frozenset | np.ndarray
-    found = [at for at in among if any(isinstance(cell, lists) for cell in first[:, at])]
-    if found[1:]:
-        ways = {f"the items are in {name!r}": {"item": name} for name in map(table.name, found)}
-        raise table.refusal("several columns hold lists", ways)
-    return found
-
-
-def _cells_of(table: Table, plan: Plan, columns: set[int]) -> tuple[Cells, list[Any]]:
-    """Some columns of a frame. A cell that holds a list is a label of its own."""
-    frame, labels = table.frame, list[Any]()
-    grid = np.full(frame.shape, BLANK, np.int32)
-    for at in sorted(columns):
-        column = frame.iloc[:, at]
-        try:
-            codes, values = (
-                (np.arange(len(frame)), column) if [at] == plan.has_lists else column.factorize()
-            )
-        except TypeError as error:
-            raise table.refusal(f"column {table.name(at)!r} has a cell that is no label") from error
-        values = list(map(whole, values.tolist()))
-        is_blank = [isinstance(each, str) and each.strip() in ("", plan.missing) for each in values]
-        grid[:, at] = np.where(np.array([*is_blank, True])[codes], BLANK, codes + len(labels))
-        labels += values
-    return Cells(np.arange(len(frame) + 1) * frame.shape[1], grid.ravel()), labels
+    return frame, options

@@ -6,13 +6,17 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, groupby, islice, zip_longest
+from itertools import chain, compress, groupby, zip_longest
 from typing import Any
+
+import numpy as np
 
 from ppfm import tables
 from ppfm.baskets.distortion import Distortion
 from ppfm.errors import InputError, one_of
 from ppfm.tables import BLANKS, SPACE, Column, Sample, Table, list_mark, words
+
+LISTS = "\0"  # stands for `split` where a frame's cells are Python's lists
 
 # Usual column names, as patterns of lower-case words. The likeliest comes first.
 _ID = " ?(id|no|number|nr|num)"
@@ -28,8 +32,9 @@ ITEM_NAMES = (
 CUSTOMER_NAMES = (f"{_PERSON}({_ID}| ?code)", f"({_PERSON} ?)?e ?mail", f"{_PERSON}( ?name)?")
 _QUANTITY = f"({_ITEM}|order|ordered|sales?)? ?(quantity|qty|units|count) ?(sold|ordered|bought)?"
 _DAY = f"({_BASKET}|sales?)? ?(day|date|time|date ?time|timestamp)"
-OCCASIONS = (_DAY, f"(store|shop|branch|outlet|location|till|register|terminal)({_ID}| ?name)?")
-_ROW_NAMES = "|".join([*BASKET_NAMES, *CUSTOMER_NAMES, *OCCASIONS, ".+ id|unnamed 0|index|no"])
+_STORE = f"(store|shop|branch|outlet|location|till|register|terminal)({_ID}| ?name)?"
+_ROW_NAMES = "|".join([*BASKET_NAMES, *CUSTOMER_NAMES, _DAY, _STORE, ".+ id|unnamed 0|index|no"])
+_NOTES = "name|total|price|amount|remarks?"
 
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "x", "✓", "wahr", "vrai"], 1.0)
 _FLAGS |= dict.fromkeys(["false", "f", "no", "n", "?", "", "falsch", "faux"], 0.0)
@@ -54,7 +59,7 @@ class Options(tables.Options):
     distortion: Distortion | None = None
 
     CALLS = ("read_baskets", "mine")
-    NAMES = "|".join([*ITEM_NAMES, _QUANTITY, _ROW_NAMES, "name|total|price|amount|remarks?"])
+    NAMES = "|".join([*ITEM_NAMES, _QUANTITY, _ROW_NAMES, _NOTES])
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,6 +73,10 @@ class Options(tables.Options):
     def given_columns(self) -> list[Column]:
         given = (*self.basket, *self.ignore, self.item, self.customer, self.label)
         return [column for column in given if column is not None]
+
+    def has(self, *names: str) -> bool:
+        """Whether any of these options was given, and so switches a guess off."""
+        return any(getattr(self, name) not in (None, ()) for name in names)
 
 
 @lru_cache(maxsize=4096)
@@ -88,23 +97,26 @@ class Plan:
     Columns are held as lists of places from 0, since a role may have none or several.
     """
 
-    def __init__(self, table: Table, has_lists: list[int] | None = None) -> None:
+    def __init__(self, table: Table) -> None:
+        self.table, self.options = table, (options := table.options)
         if not table.find_header():
             _find_other_header(table)
-        options = table.options
-        if not table.body and not (options.distortion or table.frame is not None):
+        if table.text and not table.body and not options.distortion:
             raise InputError(f"{table.source} is empty, and so has no baskets.")
-        self.table, self.options, self.has_lists = table, options, has_lists
         self.columns = [cells[1:] for cells in zip_longest(table.names, *table.body, fillvalue="")]
         self.is_even = len(set(map(len, table.body))) == 1
         self.is_vouched = "0" in map(str, options.ignore)
         self.missing, self.split = options.missing or "", options.split
         self.basket, self.skipped = table.places(*options.basket), table.places(*options.ignore)
-        self.item, self.label = has_lists or table.places(options.item), table.places(options.label)
-        self.customer, self.quantity = table.places(options.customer), list[int]()
+        self.item, self.label = table.places(options.item), table.places(options.label)
+        self.customer = table.places(options.customer)
+        self.quantity: list[int] = []
+        self.occasions: list[int] = []  # they say when or where a purchase was made
+        if not table.text:
+            self._find_list_column()
         self.layout = options.layout or self._find_layout()
         {"long": self._long, "matrix": self._matrix}.get(self.layout, self._ragged)()
-        if options.customer is None and not options.distortion and self.layout != "fimi":
+        if not options.has("customer", "distortion") and self.layout != "fimi":
             others = self.item + table.places(*options.ignore)
             self.customer = [at for at in table.named(*CUSTOMER_NAMES) if at not in others][:1]
         if self.label and self.layout != "long":
@@ -113,14 +125,29 @@ class Plan:
     def _free(self, places: Iterable[int] | None = None) -> list[int]:
         """Those of some columns, or of all, that have no role yet."""
         taken = {*self.item, *self.basket, *self.label, *self.quantity, *self.skipped}
-        return [
-            at for at in (range(len(self.columns)) if places is None else places) if at not in taken
-        ]
+        places = range(len(self.columns)) if places is None else places
+        return [at for at in places if at not in taken]
+
+    def _like(self, pattern: re.Pattern) -> list[int]:
+        """The columns whose first cell matches."""
+        first_row = chain(*self.table.body[:1])
+        return [at for at, cell in enumerate(first_row) if pattern.fullmatch(cell)]
+
+    def _find_list_column(self) -> None:
+        table, lists = self.table, list | tuple | set | frozenset | np.ndarray
+        first = table.frame.head(tables.SAMPLE_ROWS).to_numpy(object)
+        among = self.item or range(first.shape[1])
+        found = [at for at in among if any(isinstance(cell, lists) for cell in first[:, at])]
+        if len(found) > 1:
+            ways = {f"the items are in {name!r}": {"item": name} for name in map(table.name, found)}
+            raise table.refusal("several columns hold lists", ways)
+        if found:
+            self.item, self.split = found, LISTS
 
     def _find_layout(self) -> str:
         table, columns = self.table, self.columns
         if self.item:
-            return "ragged" if (self.split or self.has_lists) and not self.basket else "long"
+            return "ragged" if self.split and not self.basket else "long"
         width = max((at + 1 for at, name in enumerate(table.names) if name), default=0)
         is_table = width > 1 and not _numbered(table.names) and not any(chain(*columns[width:]))
         ids = self.basket or table.named(*BASKET_NAMES)[:1]
@@ -132,9 +159,9 @@ class Plan:
         if len(columns) == 2 and self._is_grouped() and table.separator != SPACE:
             self.basket, self.item = [0], [1]
             return "long"
-        if is_table and any(len(set(columns[at])) < len(columns[at]) for at in ids):
+        if is_table and any(_repeats(columns[at]) for at in ids):
             return "long"
-        is_told = self.options.header_rows is not None or self.options.given_columns or self.split
+        is_told = self.options.has("header_rows") or self.options.given_columns or self.split
         if is_matrix is None or (is_table and self.is_even and not (ids or is_told)):
             raise self._unclear("its layout is not evident")
         return "fimi" if table.separator == SPACE else "ragged"
@@ -146,23 +173,11 @@ class Plan:
         is_free = self.is_even and (self.basket == [0] or not self.options.basket)
         return is_free and _in_runs(ids) and (are_numbers or set(ids).isdisjoint(items))
 
-    def _row_columns(self) -> list[int]:
-        """The columns of a matrix that say whose row it is: by name and cells, never name alone."""
-        table, columns = self.table, self.columns
-        is_shifted = len(table.names) == len(columns) - 1 > 0  # R's row names have no heading
-        found = [0] if is_shifted else table.named(_ROW_NAMES, "")
-        ids = [
-            at for at in found if len(set(columns[at])) == len(columns[at]) or not any(columns[at])
-        ]
-        others = [at for at in table.named(*CUSTOMER_NAMES) if not _are_flags(columns[at])]
-        others += [at for at, cells in enumerate(columns) if _DATE.fullmatch("".join(cells[:1]))]
-        return ids + others + self.basket + self.skipped + self.customer
-
     def _is_matrix(self) -> bool | None:
         """Whether the cells are flags or quantities. None if they could as well be padded items."""
         is_named = bool(self.table.names) and not _numbered(self.table.names)
         # A basket repeats no item, while the rows of a matrix repeat 0 and 1.
-        repeats = (len({*row} - {""}) < len(row) - row.count("") for row in self.table.body)
+        repeats = (_repeats([*filter(None, row)]) for row in self.table.body)
         if not self.is_even or not (is_named or any(repeats) or len(self.columns) == 2):
             return False
         skipped = self._row_columns()
@@ -173,30 +188,39 @@ class Plan:
             return False
         if _are_flags(cells):
             return is_named or len(kept) > 2 or "0" in cells
-        if (
-            not is_named
-            and 5 * sum(uses[cell] for cell in cells if not quantity(cell)) < uses.total()
-        ):
+        zeros = sum(uses[cell] for cell in cells if not quantity(cell))
+        if not is_named and 5 * zeros < uses.total():
             return False
         gaps = ([quantity(cell) == 0 for cell in row] for row in zip(*kept, strict=True))
-        return not all(row == sorted(row) for row in gaps) or (False if self.missing else None)
+        if any(row != sorted(row) for row in gaps):  # padding would stand only at a row's end
+            return True
+        return False if self.missing else None
+
+    def _row_columns(self) -> list[int]:
+        """The columns of a matrix that say whose row it is: by name and cells, never name alone."""
+        table, columns = self.table, self.columns
+        is_shifted = len(table.names) == len(columns) - 1 > 0  # R's row names have no heading
+        named = [0] if is_shifted else table.named(_ROW_NAMES, "")
+        ids = [at for at in named if not (_repeats(columns[at]) and any(columns[at]))]
+        people = [at for at in table.named(*CUSTOMER_NAMES) if not _are_flags(columns[at])]
+        return ids + people + self._like(_DATE) + self.basket + self.skipped + self.customer
 
     def _matrix(self) -> None:
-        self.skipped = self._row_columns()
+        self.skipped, self.split = self._row_columns(), None
         self.item = self._free()
-        if not self.options.layout:
-            if self.skipped and self.table.named(rf"(t|{_BASKET}) ?\d+")[1:]:
-                way = {"each row is a basket after all": {"layout": "matrix"}}
-                raise self.table.refusal("each column seems to be a basket. Transpose it", way)
-            uses = Counter(chain(*(self.columns[at] for at in self.item)))
-            never_0 = [at for at in self.item if all(map(quantity, self.columns[at]))]
-            odd = [at for at in never_0 if self._is_apart(at, uses) or _counts_up(self.columns[at])]
-            self._refuse_columns(
-                [at for at in odd if len(self.item) > 1 and not _are_flags(self.columns[at])]
-            )
+        if self.options.layout:
+            return
+        if self.skipped and len(self.table.named(rf"(t|{_BASKET}) ?\d+")) > 1:
+            way = {"each row is a basket after all": {"layout": "matrix"}}
+            raise self.table.refusal("each column seems to be a basket. Transpose it", way)
+        items = {at: self.columns[at] for at in self.item}
+        uses = Counter(chain(*items.values()))
+        full = [at for at in items if all(map(quantity, items[at])) and not _are_flags(items[at])]
+        if len(items) > 1:
+            self._doubt([at for at in full if _is_apart(items[at], uses) or _counts_up(items[at])])
 
     def _long(self) -> None:
-        table = self.table
+        table, options = self.table, self.options
         self.item = self.item or table.choose("item", self._free(table.named(*ITEM_NAMES)))
         named = self._free(table.named(*BASKET_NAMES[:-1]) or table.named("id"))
         self.basket = self.basket or table.choose("basket", named)
@@ -204,20 +228,66 @@ class Plan:
         self.quantity = self._free(table.named(_QUANTITY) + melted)[:1]
         if not self.basket and len(self.columns) == 2 and self._is_grouped():
             self.basket = self._free([0])
-        if not self.item and self.basket and len(likely := self._likely_items()) == 1:
-            self.item = likely
-        if not self.item or not self.basket:
-            raise self._unclear(
-                f"no name says which column is the {'item' if self.basket else 'basket'}"
-            )
-        ids = [tuple(row[at : at + 1] for at in self.basket) for row in map(tuple, table.body)]
-        if not self.options.item and not self.has_lists:
-            self._refuse_line_numbers(ids)
-        is_told = self.split is not None or self.has_lists or self.options.layout
-        if not is_told and len(set(ids)) == len(ids):
+        if not self.basket:
+            raise self._unclear("no name says which column is the basket")
+        if not self.item and len(self._likely_items()) != 1:
+            raise self._unclear("no name says which column is the item")
+        self.item = self.item or self._likely_items()
+        ids = list(zip(*(self.columns[at] for at in self.basket), strict=True))
+        if not options.item:
+            self._doubt_line_numbers(ids)
+        if self.split is None and not options.layout and not _repeats(ids):
             self.split = list_mark(self.columns[self.item[0]])
+        if not options.basket:
+            # A date to the right of the basket's id may be that of a delivery.
+            dates = [at for at in self._free(self._like(_DATE)) if at < self.basket[0]]
+            self.occasions = (table.named(_DAY) or dates) + table.named(_STORE)
 
-    def _refuse_line_numbers(self, ids: list[tuple]) -> None:
+    def _likely_items(self) -> list[int]:
+        """The columns without a role that could hold items, those of words first."""
+        others = self.table.named(*CUSTOMER_NAMES, _QUANTITY, "price|amount|total")
+        free = {at: self.columns[at] for at in self._free()}
+        others += [at for at, cells in free.items() if _are_flags(cells) or _counts_up(cells)]
+        likely = sorted(free.keys() - {*others, *self._like(_NO_ITEM)})
+        return sorted(likely, key=lambda at: (free[at][0].isdigit(), -len(set(free[at]))))
+
+    def _ragged(self) -> None:
+        table, options, columns = self.table, self.options, self.columns
+        before = range((_numbered(table.names) or table.named(*ITEM_NAMES) or [0])[0])
+        if before or (table.separator != SPACE and sum(map(bool, table.names)) > 1):
+            self.skipped += table.named(_ROW_NAMES, _NOTES)
+        uses = Counter(chain(*table.body))
+        self.skipped += [
+            at for at in before if _is_apart(columns[at], uses) or _are_amounts(columns[at])
+        ]
+        places = self.item or [at for at in self._free() if at not in self.customer]
+        is_item = np.isin(range(len(columns)), places).tolist()
+        rows = [list(compress(row, is_item)) for row in table.body]
+        if options.missing is None and table.text and self.is_even:
+            self._find_padding(rows)
+        is_told = self.split is not None or options.separator or options.layout == "fimi"
+        if not is_told and all(len(row) - row.count("") < 2 for row in rows):
+            self.split = list_mark(list({*chain(*rows)}))
+            if self.split and (options.layout or not self.basket + self.skipped):
+                ways = {"it lists items": {"split": self.split}, "it is one item": {"split": ""}}
+                raise table.refusal("some rows have a whole list in one cell", ways)
+        if not self.item and not self.is_vouched:
+            self._doubt_columns(places, rows)
+            is_by_customer = before and 0 in table.named(*CUSTOMER_NAMES)  # customers do recur
+            if not (options.layout or options.given_columns or is_by_customer):
+                self._doubt_purchases()
+
+    def _find_padding(self, rows: Sample) -> None:
+        """R and others fill rows up with a word such as NA, which a basket would not repeat."""
+        uses, ends = Counter(chain(*rows)), [row[-2:] for row in rows if len(row) > 1]
+        self.missing = min((word for word in BLANKS if [word, word] in ends), default="")
+        lasts = Counter(last for _, last in ends)
+        for word in BLANKS:
+            if 0 < lasts[word] == uses[word] and not (self.missing or uses[""]):
+                ways = {"it fills empty cells": {"missing": word}, "it is an item": {"missing": ""}}
+                raise self.table.refusal(f"{word!r} only ever stands last in a row", ways)
+
+    def _doubt_line_numbers(self, ids: list[tuple]) -> None:
         """A column named Item may number all the rows, or the lines of each basket."""
         cells, others = self.columns[self.item[0]], self._likely_items()
         firsts = list(dict(zip(ids[::-1], cells[::-1], strict=True)).values())
@@ -227,130 +297,28 @@ class Plan:
             ways = {f"it is {name!r}": {"item": name} for name in names}
             raise self.table.refusal("the item's column seems only to number the rows", ways)
 
-    def occasions(self) -> list[int]:
-        """The columns that say when or where a purchase was made."""
-        before = self._free(range(self.basket[0]))  # a later date may be that of a delivery
-        dated = [at for at in before if _DATE.fullmatch("".join(self.columns[at][:1]))]
-        return self.table.named(*OCCASIONS) + dated * (not self.table.named(_DAY))
+    def _doubt_columns(self, places: list[int], rows: Sample) -> None:
+        """Look for cells that are no items: in any column of even rows, or at uneven rows' ends."""
+        ends = {tuple(bool(_NO_ITEM.fullmatch(cell)) for cell in row[-2:]) for row in rows}
+        if ends == {(False, True)} and not (self.is_even or self.options.layout):
+            way = {"they are items": {"ignore": [*self.options.ignore, 0]}}
+            raise self.table.refusal("each row ends in an amount, date or address. Remove it", way)
+        suspects = places if self.is_even else places[:2]
+        suspects = places[:1] if self.table.separator == SPACE else suspects
+        uses = Counter(chain(*rows))
+        self._doubt([at for at in suspects if self._is_foreign(at, uses, at == places[0])])
 
-    def _likely_items(self) -> list[int]:
-        """The columns without a role that could hold items, those of words first."""
-        others = self.table.named(*CUSTOMER_NAMES, _QUANTITY, "price|amount|total")
-        likely = {at: self.columns[at] for at in self._free() if at not in others}
-        likely = {at: cells for at, cells in likely.items() if not _are_flags(cells)}
-        likely = {at: cells for at, cells in likely.items() if not _NO_ITEM.fullmatch(cells[0])}
-        places = (at for at, cells in likely.items() if not _counts_up(cells))
-        return sorted(places, key=lambda at: (likely[at][0].isdigit(), -len(set(likely[at]))))
-
-    def _as_purchases(self) -> dict[str, dict[str, Any]]:
-        """Advice on the likeliest columns of baskets and items."""
-        table, ways = self.table, {}
-        free = [at for at in self._free() if not _NO_ITEM.fullmatch("".join(self.columns[at][:1]))]
-        runs = [at for at in free if _in_runs(self.columns[at])]
-        person = table.named(*CUSTOMER_NAMES)[:1]
-        for key in (
-            self.basket,
-            person and person + table.named(_DAY)[:1],
-            person or (runs + free)[:1],
-        ):
-            items = [at for at in self.item + self._likely_items() + free if at not in key]
-            if key and items and not self.options.layout:
-                basket, item = list(map(table.name, key)), table.name(items[0])
-                where = " and ".join(map(repr, basket))
-                case = f"column {where} names the basket, and column {item!r} the item"
-                ways[case] = {"basket": basket, "item": item}
-        return dict(islice(ways.items(), 1 if self.basket else 2))
-
-    def _unclear(self, problem: str) -> InputError:
-        noughts = {"missing": "0"} if self._is_matrix() is None and "0" in self.columns[-1] else {}
-        ways = self._as_purchases() | {"each row is a basket": {"layout": "ragged"} | noughts}
-        if self._is_matrix() is None:
-            ways["each column is an item, and the cells are quantities"] = {"layout": "matrix"}
-        return self.table.refusal(problem, ways)
-
-    def _ragged(self) -> None:
-        table, options, columns = self.table, self.options, self.columns
-        uses = Counter(chain(*table.body))
-        before = range((_numbered(table.names) or table.named(*ITEM_NAMES) or [0])[0])
-        if before or (table.separator != SPACE and sum(map(bool, table.names)) > 1):
-            self.skipped += table.named(_ROW_NAMES, "name|total|price|amount|remarks?")
-        self.skipped += [
-            at for at in before if self._is_apart(at, uses) or _are_amounts(columns[at])
-        ]
-        places = self.item or [at for at in self._free() if at not in self.customer]
-        rows = table.body
-        if len(places) < len(columns):
-            rows = [[row[at] for at in places if at < len(row)] for row in rows]
-            uses = Counter(chain(*rows))
-        if options.missing is None and table.text and self.is_even:  # as R pads rows with NA
-            lasts = {row[-1] for row in rows if row[1:] and row[-1] == row[-2]}
-            self.missing = min(lasts.intersection(BLANKS), default="")
-            lasts_only = Counter(
-                row[-1] for row in rows if row[1:] and not (self.missing or uses[""])
-            )
-            for word in (word for word in BLANKS if 0 < lasts_only[word] == uses[word]):
-                cases = {
-                    "it fills empty cells": {"missing": word},
-                    "it is an item": {"missing": ""},
-                }
-                raise table.refusal(f"{word!r} only ever stands last in a row", cases)
-        if not (table.names or options.distortion) and options.header_rows is None:
-            self._refuse_repeated_names()
-        is_told = self.split is not None or options.separator or options.layout == "fimi"
-        if not (is_told or self.has_lists) and all(len(row) - row.count("") < 2 for row in rows):
-            self.split = list_mark(list(uses))
-            if self.split and (options.layout or not self.basket + self.skipped):
-                ways = {"it lists items": {"split": self.split}, "it is one item": {"split": ""}}
-                raise table.refusal("some rows have a whole list in one cell", ways)
-        if not (self.item or self.is_even or self.is_vouched or options.layout):
-            ends = {tuple(bool(_NO_ITEM.fullmatch(cell)) for cell in row[-2:]) for row in rows}
-            if ends == {(False, True)}:
-                way = {"they are items": {"ignore": [*options.ignore, 0]}}
-                raise table.refusal("each row ends in an amount, date or address. Remove it", way)
-        if not self.item:
-            suspects = (
-                places[:1] if table.separator == SPACE else places[: None if self.is_even else 2]
-            )
-            odd = [at for at in suspects if self._holds_no_items(at, uses, places[0])]
-            is_free = len(columns) in (2, 3) and not (options.layout or options.given_columns)
-            is_free &= not (before and 0 in table.named(*CUSTOMER_NAMES))  # customers do recur
-            self._refuse_columns(
-                odd or [0] * (is_free and (self._is_grouped() or self._is_pairs()))
-            )
-
-    def _is_pairs(self) -> bool:
-        """Whether two full columns may be ids and items in any order: unlike, or many numbers."""
-        if len(self.columns) != 2 or self.skipped or self.options.distortion:
-            return False
-        ids, items = self.columns
-        are_numbers = len(ids) >= 20 and "".join(ids).isdigit()
-        are_unlike = len(ids) > 2 and len(set(ids)) > 1 and set(ids).isdisjoint(items)
-        return all(ids + items) and (are_numbers or are_unlike)
-
-    def _refuse_repeated_names(self) -> None:
-        """Where each item has a column of its own, a full first row is a header or a basket."""
-        table, gaps = self.table, {"", self.missing, *BLANKS}
-        is_aligned = all({*cells} - gaps == {cells[0]} for cells in self.columns)
-        holes = ([cell in gaps for cell in row] for row in table.body)
-        if is_aligned and any(row != sorted(row) for row in holes):
-            top = table.rows.index(table.body[0])
-            ways = {"it is a header": {"header_rows": top + 1}, "it is data": {"header_rows": top}}
-            raise table.refusal("the first row names every item, and may be a header", ways)
-
-    def _is_apart(self, at: int, uses: Counter[str]) -> bool:
-        return all(uses[cell] <= count for cell, count in Counter(self.columns[at]).items())
-
-    def _holds_no_items(self, at: int, uses: Counter[str], first: int) -> bool:
+    def _is_foreign(self, at: int, uses: Counter[str], is_first: bool) -> bool:
         """Whether a column holds dates or addresses, counts the rows, or shares no values."""
         cells, own = self.columns[at], set(self.columns[at])
         others = [cell for cell in uses if cell and cell not in own]
         if cells and all(map(_NO_ITEM.fullmatch, cells)):
             return not (others and all(map(_NO_ITEM.fullmatch, others)))
-        is_vouched = at == first and "0" in map(str, self.options.basket)
+        is_vouched = is_first and "0" in map(str, self.options.basket)
         if is_vouched or len(self.columns) < 2 or own & {"", self.missing}:
             return False
-        is_apart = self._is_apart(at, uses)
-        if at == first and _counts_up(cells) and len(cells) >= (3 if is_apart else 10):
+        is_apart = _is_apart(cells, uses)
+        if is_first and _counts_up(cells) and len(cells) >= (3 if is_apart else 10):
             return True
         # The columns of FIMI's dense sets share no values either.
         if not is_apart or self.options.layout or "".join(others or "0").isdigit():
@@ -359,14 +327,52 @@ class Plan:
         are_codes = len(own) > 1 and all(map(has_digit, own)) and not any(map(has_digit, others))
         return are_codes or (len(own) > 4 and sum(map(uses.__getitem__, others)) >= 2 * len(others))
 
-    def _refuse_columns(self, odd: list[int]) -> None:
-        if odd and not self.is_vouched:
-            names, ignored = list(map(self.table.name, odd)), self.options.ignore
+    def _doubt_purchases(self) -> None:
+        """A narrow table may hold purchases: grouped by their ids, or as pairs in any order."""
+        if len(self.columns) in (2, 3) and self._is_grouped():
+            self._doubt([0])
+        if len(self.columns) == 2 and not (self.skipped or self.options.distortion):
+            ids, items = self.columns
+            are_numbers = len(ids) >= 20 and "".join(ids).isdigit()
+            are_unlike = len(ids) > 2 and len(set(ids)) > 1 and set(ids).isdisjoint(items)
+            if all(ids + items) and (are_numbers or are_unlike):
+                self._doubt([0])
+
+    def _doubt(self, places: list[int]) -> None:
+        """Stop if there are any such columns, since they may hold no items."""
+        if places and not self.is_vouched:
+            names, ignored = list(map(self.table.name, places)), self.options.ignore
             ways = self._as_purchases() if self.is_even and self.layout != "matrix" else {}
-            if len(odd) < len(self.columns):
+            if len(places) < len(self.columns):
                 ways["each row is a basket, without such columns"] = {"ignore": [*ignored, *names]}
             ways["the column holds items"] = {"ignore": [*ignored, 0]}
             raise self.table.refusal(f"column {names[0]!r} may hold ids, names or dates", ways)
+
+    def _unclear(self, problem: str) -> InputError:
+        """A refusal with advice for each layout that the table may have."""
+        ways, ragged = self._as_purchases(), {"layout": "ragged"}
+        ways["each row is a basket"] = ragged
+        if self._is_matrix() is None:
+            ways["each column is an item, and the cells are quantities"] = {"layout": "matrix"}
+            if "0" in self.columns[-1]:
+                ragged["missing"] = "0"
+        return self.table.refusal(problem, ways)
+
+    def _as_purchases(self) -> dict[str, dict[str, Any]]:
+        """Advice on the likeliest columns of baskets and items."""
+        table, ways = self.table, {}
+        free = sorted({*self._free()} - {*self._like(_NO_ITEM)})
+        runs = [at for at in free if _in_runs(self.columns[at])]
+        person = table.named(*CUSTOMER_NAMES)[:1]
+        keys = [person + table.named(_DAY)[:1], person] if person else [(runs + free)[:1]]
+        for key in [self.basket] if self.basket else keys:
+            items = [at for at in self.item + self._likely_items() + free if at not in key]
+            if key and items and not self.options.layout:
+                basket, item = list(map(table.name, key)), table.name(items[0])
+                where = " and ".join(map(repr, basket))
+                case = f"column {where} names the basket, and column {item!r} the item"
+                ways[case] = {"basket": basket, "item": item}
+        return ways
 
 
 def _find_other_header(table: Table) -> None:
@@ -393,7 +399,7 @@ def _heads(row: Sequence[str], names: set[str], below: Sample, widths: set[int])
     if any(re.fullmatch(f"{_ITEM}s", words(name)) for name in names):
         return True
     if not names:  # pandas numbers its columns, and a matrix may have numbered items
-        is_over_flags = len(set(row)) == len(row) and set(chain(*below)) == {"0", "1"}
+        is_over_flags = not _repeats(row) and set(chain(*below)) == {"0", "1"}
         return widths == {0} and len(row) > 2 and (bool(_numbered(row)) or is_over_flags)
     if _numbered(row) and max(widths) <= 0:
         return True
@@ -420,6 +426,15 @@ def _counts_up(cells: Sequence[str]) -> bool:
     steps = (part and (part[1], int(part[2]) - at) for at, part in enumerate(parts))
     first = next(steps, None)
     return len(cells) > 1 and first is not None and all(step == first for step in steps)
+
+
+def _repeats(cells: Sequence) -> bool:
+    return len(set(cells)) < len(cells)
+
+
+def _is_apart(cells: Sequence[str], uses: Counter[str]) -> bool:
+    """Whether a column's values occur in no other column."""
+    return all(uses[cell] <= count for cell, count in Counter(cells).items())
 
 
 def _in_runs(cells: Sequence[str]) -> bool:

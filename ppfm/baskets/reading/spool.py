@@ -1,12 +1,12 @@
 """Rows of numbered labels, kept in memory or in a temporary file, and the labels' catalogue."""
 
+import io
 import itertools
 import re
 import tempfile
 import threading
 import weakref
 from array import array
-from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from numbers import Real
 from typing import Any
@@ -15,13 +15,12 @@ import numpy as np
 
 from ppfm.baskets import granules
 from ppfm.baskets.granules import Source
-from ppfm.baskets.reading.tokenizer import tidy
+from ppfm.baskets.reading.tokenizer import Cells, tidy
 from ppfm.baskets.rows import RowBlock, Rows
 from ppfm.errors import InputError
 
 MAX_BYTES_IN_MEMORY = 2**28
 
-_FIRST_ROOM = 2**19  # numbers; a tape that outgrows it gets all its room at once
 _NUMBERS_A_READ = 2**22
 
 
@@ -46,25 +45,29 @@ def is_padding(label: Any) -> bool:
     return label is None or is_nan or type(label).__name__ in ("NAType", "NaTType")
 
 
-def factorise(rows: Iterable[Iterable[Hashable]]) -> tuple[np.ndarray, np.ndarray, list[Any]]:
-    """The starts of the rows, a number for each of their cells, and the label of each number."""
-    numbers: defaultdict[Hashable, int] = defaultdict(itertools.count().__next__)
-    raw: list[int] = []
-    starts = array("q", [0])
-    number_of, extend, append = numbers.__getitem__, raw.extend, starts.append
-    for row in rows:
-        try:
-            if type(row) is not list and isinstance(row, str | bytes | dict):
-                raise TypeError(f"it is a {type(row).__name__}")
-            extend(map(number_of, row.tolist() if type(row) is np.ndarray else row))
-        except TypeError as error:
-            if not is_padding(row):
-                raise InputError(
-                    f"Basket {len(starts)} is not a list of items ({error}). Give each basket as "
-                    "a list of strings or numbers, or give split=',' for strings that list items."
-                ) from error
-        append(len(raw))
-    return np.asarray(starts), np.fromiter(raw, np.int32, len(raw)), list(numbers)
+class Numbering(dict):
+    """Gives each new label the next number."""
+
+    def __missing__(self, label: Hashable) -> int:
+        return self.setdefault(label, len(self))
+
+    def cells(self, rows: Iterable[Iterable[Hashable]]) -> Cells:
+        """Lists of labels as rows of their numbers."""
+        raw: list[int] = []
+        starts, number_of = array("q", [0]), self.__getitem__
+        for row in rows:
+            try:
+                if type(row) is not list and isinstance(row, str | bytes | dict):
+                    raise TypeError(f"it is a {type(row).__name__}")
+                raw += map(number_of, row.tolist() if type(row) is np.ndarray else row)
+            except TypeError as error:
+                if not is_padding(row):
+                    raise InputError(
+                        f"Basket {len(starts)} is not a list of items ({error}). Give each as a "
+                        "list of strings or numbers, or give split=',' for strings that list items."
+                    ) from error
+            starts.append(len(raw))
+        return Cells(np.asarray(starts), np.fromiter(raw, np.int32, len(raw)))
 
 
 def catalogue_of(labels: Sequence[Any], blank: Any = None) -> tuple[tuple, np.ndarray]:
@@ -72,8 +75,8 @@ def catalogue_of(labels: Sequence[Any], blank: Any = None) -> tuple[tuple, np.nd
     different = dict.fromkeys(labels)
     different.pop(blank, None)
     # Sorted, because the order of first appearance would give the first baskets away.
-    if blank == "" and "".join(different).isdigit():
-        items = tuple(sorted(sorted(different), key=len))
+    if {*map(type, different)} == {str} and all(map(str.isdigit, different)):
+        items = tuple(sorted(sorted(different), key=len))  # the same order, found faster
     else:
         items = tuple(sorted(different, key=_natural_order))
     code_of = dict(zip(items, itertools.count())) | {blank: -1}
@@ -90,28 +93,20 @@ class Tape:
     """An array that grows at its end. Past `room` bytes it moves to a file without a name."""
 
     def __init__(self, dtype: type, room: int) -> None:
-        self.dtype, self.length = np.dtype(dtype), 0
-        self.held: np.ndarray = np.zeros(0, dtype)
-        self.file: Any = None
-        self._room, self._lock = room // self.dtype.itemsize, threading.Lock()
+        self.dtype, self.length, self.on_disk = np.dtype(dtype), 0, False
+        self._file: Any = io.BytesIO()
+        self._room, self._lock = room, threading.Lock()
 
     def append(self, part: np.ndarray) -> None:
-        start, self.length = self.length, self.length + len(part)
-        if self.length <= self._room:
-            if self.length > len(self.held):  # pages that are never written take no memory
-                size = min(_FIRST_ROOM, self._room) if self.length <= _FIRST_ROOM else self._room
-                held, self.held = self.held, np.empty(size, self.dtype)
-                self.held[:start] = held[:start]
-            self.held[start : self.length] = part
-            return
+        self.length += len(part)
         try:
-            if not self.file:
-                self.file = tempfile.TemporaryFile()  # noqa: SIM115
-                weakref.finalize(self, self.file.close)
-                self.file.write(self.held[:start].data)
-                self.held = self.held[:0].copy()
-            self.file.write(np.ascontiguousarray(part, self.dtype).data)
-            self.file.flush()
+            if not self.on_disk and self.length * self.dtype.itemsize > self._room:
+                held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
+                weakref.finalize(self, self._file.close)
+                self._file.write(held.getbuffer())
+                self.on_disk = True
+            self._file.write(np.ascontiguousarray(part, self.dtype).data)
+            self._file.flush()
         except OSError as error:
             raise InputError(
                 f"The baskets do not fit in {tempfile.gettempdir()} ({error.strerror}). Set TMPDIR "
@@ -120,13 +115,14 @@ class Tape:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """A copy, since the pages of a mapped file would count as memory."""
-        if not self.file:
-            return self.held[start : min(stop, self.length)].copy()
         part = np.empty(min(stop, self.length) - start, self.dtype)
         with self._lock:
-            self.file.seek(start * part.itemsize)
-            self.file.readinto(part.data)
+            self._file.seek(start * part.itemsize)
+            self._file.readinto(part.data)
         return part
+
+    def view(self) -> np.ndarray:
+        return np.frombuffer(self._file.getbuffer(), self.dtype)
 
 
 class Spool:
@@ -136,6 +132,7 @@ class Spool:
         self.raw = Tape(np.uint16, MAX_BYTES_IN_MEMORY)
         self.starts = Tape(np.int64, MAX_BYTES_IN_MEMORY // 4)
         self.starts.append(np.zeros(1, np.int64))
+        self._latest = threading.local()  # the block that each thread read last
 
     def add(self, starts: np.ndarray, raw: np.ndarray) -> None:
         if self.raw.dtype == np.uint16 and raw.max(initial=0) >= 2**16:
@@ -143,7 +140,7 @@ class Spool:
             for part in self._parts():
                 wider.append(part)
             self.raw = wider
-        self.starts.append(starts[1:] + self.raw.length)
+        self.starts.append(starts[1:].astype(np.int64) + self.raw.length)
         self.raw.append(raw)
 
     def counts(self, labels: int) -> np.ndarray:
@@ -157,33 +154,21 @@ class Spool:
 
     def source(self, recode: np.ndarray, width: int) -> Source:
         """The baskets of the codes `recode[raw]`. It uses the spool up."""
-        if self.raw.file or self.starts.file:
-            spilled = Spilled(self, recode, width)
-            return Source(self.starts.length - 1, width, spilled.block_size, spilled, on_disk=True)
-        for tape in (self.starts, self.raw):
-            tape.held.resize(tape.length, refcheck=False)  # no view of it has been given out
-        return Rows.recoded(self.starts.held, self.raw.held, recode, width)
+        if not (self.raw.on_disk or self.starts.on_disk):
+            return Rows.recoded(self.starts.view(), self.raw.view(), recode, width)
+        self._recode, self._width, self._block_size = recode, width, granules.BLOCK_SIZE
+        return Source(self.starts.length - 1, width, self._block_size, self._block, on_disk=True)
 
-
-class Spilled:
-    """Baskets that are read back from a spool's file, a block at a time."""
-
-    def __init__(self, spool: Spool, recode: np.ndarray, width: int) -> None:
-        self._spool, self._recode, self._width = spool, recode, width
-        self.block_size = granules.BLOCK_SIZE
-        self._latest = threading.local()
+    def _block(self, block: int) -> RowBlock:
+        if getattr(self._latest, "block", None) != block:
+            starts = self.starts.read(block * self._block_size, (block + 1) * self._block_size + 1)
+            raw = self.raw.read(starts[0], starts[-1])
+            self._latest.rows = Rows.recoded(starts - starts[0], raw, self._recode, self._width)
+            self._latest.block = block
+        return RowBlock(self._latest.rows.starts, self._latest.rows.codes)
 
     def __reduce__(self) -> Any:
         raise InputError(
             "These baskets lie in a temporary file that no other process can open. Store them "
             "first, with `ppfm convert` or `.save`, and open the .ppfm file."
         )
-
-    def __call__(self, block: int) -> RowBlock:
-        if getattr(self._latest, "block", None) != block:
-            first = block * self.block_size
-            starts = self._spool.starts.read(first, first + self.block_size + 1)
-            raw = self._spool.raw.read(starts[0], starts[-1])
-            self._latest.rows = Rows.recoded(starts - starts[0], raw, self._recode, self._width)
-            self._latest.block = block
-        return RowBlock(self._latest.rows.starts, self._latest.rows.codes)

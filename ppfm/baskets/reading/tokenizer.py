@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,8 +32,8 @@ def tidy_all(labels: list[str]) -> list[str]:
 class Cells(NamedTuple):
     """Row i holds `raw[starts[i]:starts[i + 1]]`, and is row `first + i` of its source."""
 
-    starts: np.ndarray  # int64
-    raw: np.ndarray  # int32
+    starts: np.ndarray
+    raw: np.ndarray
     first: int = 1
 
     @classmethod
@@ -54,15 +54,16 @@ class Cells(NamedTuple):
         self.raw[self.starts[:-1][numbers != BLANK] + at] = BLANK
         return numbers
 
-    def only(self, kept: np.ndarray) -> "Cells":
-        """The same rows with just the cells that the mask `kept` marks."""
-        places = np.flatnonzero(kept)
+    def only(self, is_kept: np.ndarray) -> "Cells":
+        """The same rows with just some of their cells."""
+        if is_kept.all():
+            return self
+        places = np.flatnonzero(is_kept)
         return Cells(np.searchsorted(places, self.starts), self.raw[places], self.first)
 
     def filled(self) -> np.ndarray:
         """Whether each row has anything in it."""
-        blanks = np.diff(np.searchsorted(np.flatnonzero(self.raw == BLANK), self.starts))
-        return blanks < np.diff(self.starts)
+        return np.diff(self.only(self.raw == BLANK).starts) < np.diff(self.starts)
 
 
 class Tokenizer:
@@ -84,16 +85,27 @@ class Tokenizer:
         self._heap, self._heap_starts = np.zeros(0, np.uint8), np.zeros(_FIRST_SLOTS, np.int64)
 
     def split(self, chunks: Iterable[bytes], line: int = 1) -> Iterator[Cells]:
-        """The cells of UTF-8 chunks that end in LF and hold no NUL. The first is at `line`."""
+        """The cells of UTF-8 chunks that end in LF and hold no NUL. The first is at `line`.
+
+        Each chunk's arrays are reused once the next is asked for, since fresh memory is slow.
+        """
         self._line = self._row = line
-        rest = b""
-        pending: Future[Cells] | None = None
+        rest, pending = b"", None
+        buffers = spare = np.empty((3, 0), np.int32)
         # One thread numbers a chunk's cells, while this one finds the ends of the next chunk's.
         with ThreadPoolExecutor(1) as pool:
             for chunk in chunks:
-                text, ends, rest = self._find_ends(rest + chunk)
+                text = rest + chunk
+                buffers, spare = spare, buffers
+                if buffers.shape[1] <= len(text):
+                    buffers = np.empty((3, 2 * len(text) + 1), np.int32)
+                ends, raw, starts = buffers
+                find_ends = _quoted_ends if b'"' in text else _plain_ends
+                count = find_ends(np.frombuffer(text, np.uint8), self._is_end, ends)
+                size = ends[count - 1] + 1 if count else 0
+                rest = text[size:]  # a row whose quotes are still open
                 done = pending and pending.result()
-                pending = pool.submit(self._number, text, ends)
+                pending = pool.submit(self._number, text[:size], ends[:count], raw, starts)
                 if done:
                     yield done
                 if len(rest) > MAX_QUOTED_BYTES:
@@ -106,51 +118,41 @@ class Tokenizer:
                 'quotation marks, or quote the whole cell and double them ("12"" pizza").'
             )
 
-    def _find_ends(self, chunk: bytes) -> tuple[bytes, np.ndarray, bytes]:
-        """Whole rows, where each of their cells ends, and what is left within open quotes."""
-        ends = np.empty(len(chunk) + 1, np.uint32)
-        find = _quoted_ends if b'"' in chunk else _plain_ends
-        count = find(np.frombuffer(chunk, np.uint8), self._is_end, ends)
-        size = int(ends[count - 1]) + 1 if count else 0
-        return chunk[:size], ends[:count], chunk[size:]
-
-    def _number(self, text: bytes, ends: np.ndarray) -> Cells:
+    def _number(self, text: bytes, ends: np.ndarray, raw: np.ndarray, starts: np.ndarray) -> Cells:
         known = len(self.labels)
-        used = int(self._heap_starts[known])
+        used = self._heap_starts[known]
         if used + len(text) > len(self._heap):
-            self._heap = _grown(self._heap[:used], 2 * (used + len(text)))
-        raw, starts = np.empty(len(ends), np.int32), np.empty(len(ends) + 1, np.int64)
-        count, rows = self._run(text, ends, self._wanted, known, raw, starts)
+            heap, self._heap = self._heap, np.empty(2 * (used + len(text)), np.uint8)
+            self._heap[:used] = heap[:used]
+        known, rows = self._look_up(text, ends, self._wanted, known, raw, starts)
         while rows < 0:
-            self._grow_table(count)
-            count, rows = self._run(text, ends, self._wanted, count, raw, starts)
-        self._add_labels(self._heap[used : self._heap_starts[count]].tobytes().decode())
-        raw = raw[: starts[rows]]
+            self._grow_table(known)
+            known, rows = self._look_up(text, ends, self._wanted, known, raw, starts)
+        self._add_labels(self._heap[used : self._heap_starts[known]].tobytes().decode())
+        cells = Cells(starts[: rows + 1], raw[: starts[rows]], self._row)
         if self._blanks:
-            raw[np.isin(raw, self._blanks)] = BLANK
-        cells = Cells(starts[: rows + 1], raw, self._row)
+            cells.raw[np.isin(cells.raw, self._blanks)] = BLANK
         self._row += rows
         self._line += text.count(b"\n") if b'"' in text else rows
         return cells
 
-    def _run(
+    def _look_up(
         self, text: bytes, ends: np.ndarray, wanted: np.ndarray, known: int, *out: np.ndarray
     ) -> tuple[int, int]:
-        padded = text + bytes(16)
+        padded = np.frombuffer(text + bytes(16), np.uint8)
         words = np.ndarray(len(text) + 8, "<u8", padded, strides=(1,))  # one starts at every byte
         lookup = self._table, self._heap, self._heap_starts
-        letters = np.frombuffer(padded, np.uint8)
-        return _number_cells(letters, words, ends, wanted, self._is_words, *lookup, known, *out)
+        return _number_cells((padded, words, ends), wanted, self._is_words, lookup, known, out)
 
-    def _grow_table(self, count: int) -> None:
+    def _grow_table(self, known: int) -> None:
         """The heap is a text of all the labels in order, so splitting it fills a new table."""
-        text = self._heap[: self._heap_starts[count]].tobytes()
-        ends = (self._heap_starts[1 : count + 1] - 1).astype(np.uint32)
+        text = self._heap[: self._heap_starts[known]].tobytes()
         if len(text) >= 2**30:
             raise InputError(f"The different labels of {self._source} take over 1 GiB, the limit.")
+        ends = (self._heap_starts[1 : known + 1] - 1).astype(np.int32)
         self._table = np.zeros((4 * len(self._table), 2), np.uint64)
         self._heap_starts = np.zeros(len(self._table), np.int64)
-        self._run(text, ends, np.ones(1, bool), 0, np.empty(count, np.int32), np.empty(1, np.int64))
+        self._look_up(text, ends, np.ones(1, bool), 0, *np.empty((2, known), np.int32))
 
     def _add_labels(self, text: str) -> None:
         written = text.split("\0")[:-1]
@@ -166,12 +168,6 @@ class Tokenizer:
 def _unquoted(cell: str) -> str:
     cell = cell.strip(" ")
     return cell[1:-1].replace('""', '"') if cell.startswith('"') else cell
-
-
-def _grown(array: np.ndarray, size: int) -> np.ndarray:
-    grown = np.empty(size, array.dtype)
-    grown[: len(array)] = array
-    return grown
 
 
 @kernel
@@ -214,19 +210,12 @@ def _quoted_ends(text: np.ndarray, is_end: np.ndarray, ends: np.ndarray) -> int:
 
 @kernel
 def _number_cells(
-    text: np.ndarray,
-    words: np.ndarray,
-    ends: np.ndarray,
-    wanted: np.ndarray,
-    skip_empty: bool,
-    table: np.ndarray,
-    heap: np.ndarray,
-    heap_starts: np.ndarray,
-    known: int,
-    raw: np.ndarray,
-    starts: np.ndarray,
+    chunk: tuple, wanted: np.ndarray, skip_empty: bool, lookup: tuple, known: int, out: tuple
 ) -> tuple[int, int]:
     """Returns the count of labels, and that of rows, which is -1 if the table became half full."""
+    text, words, ends = chunk
+    table, heap, heap_starts = lookup
+    raw, starts = out
     u = np.uint64  # unsigned indexes spare a test for negative ones
     zero, one, mask, mix = u(0), u(1), u(len(table) - 1), u(0x9E3779B97F4A7C15)
     start, cells, rows, row_start, last = zero, zero, zero, zero, u(len(wanted) - 1)

@@ -86,7 +86,7 @@ def test_the_customers_of_a_store_can_be_set_aside(read, tmp_path):
     with pytest.raises(ppfm.InputError, match="no column 'anything'"):
         ppfm.read_baskets(tmp_path / "x.ppfm", customer="anything")
     read(FORMS["long"], customer=0).save(tmp_path / "y.ppfm")
-    with pytest.raises(ppfm.InputError, match="without customers"):
+    with pytest.raises(ppfm.InputError, match="no column 'Customer ID'"):
         ppfm.read_baskets(tmp_path / "y.ppfm", customer="Customer ID")
 
 

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from copy import deepcopy
 from itertools import pairwise
 
 import numpy as np
@@ -43,7 +44,7 @@ def fast(text, mark, wanted=(True,), lines_a_chunk=10**6):
     chunks = [b"".join(lines[at:][:lines_a_chunk]) for at in range(0, len(lines), lines_a_chunk)]
     splitter = tokenizer.Tokenizer("x", mark, wanted, "")
     try:
-        parts = list(splitter.split(chunks))
+        parts = [deepcopy(cells) for cells in splitter.split(chunks)]
     except InputError as error:
         return int(re.match(r"Line (\d+)", str(error))[1])
     labels = [*splitter.labels, None, ""]
