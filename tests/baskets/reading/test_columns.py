@@ -122,3 +122,8 @@ def test_a_customer_s_baskets_may_stand_together(read, names):
     content = "customer,item1,item2\n{},tea,jam\n{},tea,\n{},jam,\n".format(*names)
     for baskets in (read(content), ppfm.Baskets(pd.read_csv(io.StringIO(content)))):
         assert (list(baskets), baskets.origin.customers.tolist()) == (SHOP[:3], [0, 0, 1])
+
+
+def test_a_store_may_be_the_customer(read):
+    baskets = read("Store,Order,Item\na,1,tea\na,1,jam\nb,2,tea\n", customer="Store")
+    assert baskets.origin.customers.tolist() == [0, 1]
