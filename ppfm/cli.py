@@ -91,8 +91,9 @@ def _roles(*call: Any) -> dict[str, str | None]:
 
 
 PATH = _Path(path_type=Path)
+ALGORITHMS = ["fast", "bemask", "emask", "mask", "apriori"]
 METHODS = ["pool", "ctupps", "suppression", "pritop"]
-LAYOUTS = "A row is a basket of numbers (fimi), of names (ragged) or flags (matrix), or a purchase."
+LAYOUTS = "Each row is item numbers (fimi), names (ragged), a purchase (long) or flags (matrix)."
 ANY_OF = "Repeat it to allow any of several items."
 
 INPUT, TAGS, FOLDER = path("source", "INPUT"), path("source", "TAGS"), path("folder", "DIR")
@@ -141,7 +142,7 @@ MINING = [
     MAX_SIZE,
     option("--per", ["basket", "customer"], "What a support is a share of. Default: basket."),
     option("--estimator", ["shrinkage", "unbiased"], "For distorted baskets. Default: shrinkage."),
-    option("--algorithm", ["fast", "bemask", "emask", "mask", "apriori"], "Default: fast."),
+    option("--algorithm", ALGORITHMS, "How to count; all give the same answer. Default: fast."),
     option("--max-itemsets", int, "Fail if there are more itemsets. Default: 20 million."),
     option("--scheduler", "ADDRESS", "Count on the Dask cluster at this address."),
 ]
@@ -151,9 +152,9 @@ RULE_CHOICE = [
     option("--left", "ITEM", f"An item on the rule's left. {ANY_OF}", multiple=True),
     option("--right", "ITEM", f"An item on the rule's right. {ANY_OF}", multiple=True),
     option("--anywhere", "ITEM", f"An item on either side. {ANY_OF}", multiple=True),
-    option("--drop-redundant", bool, "Drop a rule if part of its left side predicts as well."),
+    option("--drop-redundant", bool, "Drop a rule if part of its left side is as confident."),
     option("--p-values", bool, "Add Fisher's exact test. Not for distorted baskets."),
-    option("--sort-by", "MEASURE", "The column whose best values lead.", default="confidence"),
+    option("--sort-by", "MEASURE", "The column to sort by, such as lift. Default: confidence."),
     option("--max-rules", int, "Fail if there are more rules. Default: 10 million."),
 ]
 PUBLISHING = [
@@ -166,7 +167,7 @@ AS_RULES = option("--min-confidence", float, "Write rules this confident, in pla
 NOISE = [
     option("--p", float, "The chance that a purchase is kept."),
     option("--q", float, "The chance that an item that was not bought stays absent."),
-    option("--item-epsilon", float, "In place of p and q: the privacy loss (ε) for one item."),
+    option("--item-epsilon", float, "In place of p and q: the privacy loss for one item."),
 ]
 PLANNING = [
     option("--min-support", float, "The lowest share of baskets, such as 0.01.", required=True),
@@ -175,7 +176,7 @@ PLANNING = [
     option("--mean-size", float, "Without INPUT: the mean number of items in a basket."),
     option("--p", float, "A chance that a purchase is kept. Repeatable.", multiple=True),
     option("--q", float, "A chance that an unbought item stays absent. Repeatable.", multiple=True),
-    option("--item-epsilon", float, "A privacy loss (ε) for one item. Repeatable.", multiple=True),
+    option("--item-epsilon", float, "A privacy loss for one item. Repeatable.", multiple=True),
     option("--max-error", float, "The share of itemsets that may be missed or false.", default=0.1),
     MAX_SIZE,
 ]
@@ -217,7 +218,7 @@ def mine(source: Path, out: Path | None, closed: bool, maximal: bool, **_: Any) 
 
 @command(INPUT, *MINING, *RULE_CHOICE, OUT, *READING)
 def rules(source: Path, out: Path | None, **_: Any) -> None:
-    """Write association rules, such as "tea → milk".
+    """Write association rules, such as "if tea, then milk".
 
     INPUT is a file of baskets, or - for standard input. A rule's confidence is the share of the
     baskets with its left side that also hold its right side.
@@ -285,7 +286,7 @@ def _catalogue(items: Path | None) -> list[str] | None:
 
 @command(INPUT, path("out", "OUT.ppfm"), FORCE, *READING)
 def convert(source: Path, out: Path, force: bool, **_: Any) -> None:
-    """Store baskets in a file that is quicker to mine, and may be larger than memory."""
+    """Store baskets for quicker mining. The file may be larger than memory."""
     check_output(out, [".ppfm"], source, replace=force)
     baskets = _baskets(source)
     baskets.save(out)
@@ -311,7 +312,7 @@ def distort(source: Path, out: Path, items: Path | None, seed: int | None, **opt
 
 @command(path("source", "[INPUT]", required=False), *PLANNING, PLOT, *READING)
 def plan(source: Path | None, plot: Path | None, **_: Any) -> None:
-    """Choose p and q for distort, by their privacy and their error on baskets like INPUT's."""
+    """Help to choose p and q for distort. It shows the privacy and the error of each choice."""
     from ppfm.baskets.planning import PICTURES
 
     if plot:
@@ -324,7 +325,10 @@ def plan(source: Path | None, plot: Path | None, **_: Any) -> None:
 
 @command(TAGS, *AUDITING, REPORT_FOLDER, FORCE, *PROTECTION, *TAG_READING)
 def audit(source: Path, out: Path, force: bool, **options: Any) -> None:
-    """Measure who in TAGS can be re-identified, and write a report that names nobody."""
+    """Measure who can be re-identified from their tags.
+
+    TAGS is a table of users, resources and tags. The report that this writes names nobody.
+    """
     from ppfm.tagging.protecting import choose
 
     if options["protect"]:
@@ -341,10 +345,10 @@ def audit(source: Path, out: Path, force: bool, **options: Any) -> None:
 
 @command(TAGS, path("out", "OUT"), METHOD, WITH_REPORT, SEED, FORCE, *PROTECTION, *TAG_READING)
 def protect(source: Path, out: Path, method: str, seed: int | None, **options: Any) -> None:
-    """Write a version of TAGS to publish, and say whether attacks re-identify people in it.
+    """Write a protected version of the table TAGS, and attack it.
 
     OUT ends in .csv, .tsv, .csv.gz or .parquet. It holds no friendships, and no key to the users.
-    Read the verdict: OUT is written, and the exit status is 0, even after "Do not publish".
+    It is written, and the exit status is 0, even if the verdict is "Do not publish".
     """
     from ppfm.tagging.protecting import choose
     from ppfm.tagging.writing import ENDINGS, write_tags
@@ -393,7 +397,7 @@ def _write_report(folder: Path, **parameters: Any) -> None:
     option("--fresh", bool, "Compute everything again, and reuse no earlier run's results."),
 )
 def reproduce(notebooks: tuple[str, ...], **options: Any) -> None:
-    """Run the notebooks (by name or number; default: all) and render them as HTML."""
+    """Run notebooks and render them as HTML. Give their names or numbers, or none for all."""
     from ppfm.compendium import runner
 
     click.echo(runner.reproduce(notebooks, **options))
@@ -403,8 +407,8 @@ def reproduce(notebooks: tuple[str, ...], **options: Any) -> None:
 def verify(folder: Path, against: Path | None) -> None:
     """Compare your run in DIR with the published one.
 
-    Counts must be equal, rates within their intervals, and timings in like ratios. The exit status
-    is 1 if any differs, or if nothing could be compared.
+    Counts must be equal, rates within their intervals, and ratios of timings similar. The exit
+    status is 1 if any differs, or if nothing could be compared.
     """
     from ppfm.compendium.verify import verify as compare
 
@@ -425,7 +429,7 @@ def copy_notebooks(folder: Path) -> None:
 
 @command(path("downloads", "DOWNLOADS"), FOLDER, name="data")
 def lay_out_data(downloads: Path, folder: Path) -> None:
-    """Turn the data sets that you saved in DOWNLOADS into DIR, for `ppfm reproduce --data`."""
+    """Prepare the real data sets in DIR. DOWNLOADS is the folder where you saved them."""
     from ppfm.compendium.data import lay_out
 
     for path, state in lay_out(downloads, folder).items():

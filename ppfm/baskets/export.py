@@ -1,7 +1,6 @@
 """A table of itemsets or rules, and its forms: a frame, CSV, TSV, JSON, Parquet and Excel."""
 
 import json
-import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -12,17 +11,17 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import numpy as np
 import orjson
 
-from ppfm.baskets.lattice import Lattice
+from ppfm.baskets.lattice import Columns, Lattice
 from ppfm.errors import InputError
 from ppfm.files import StrPath, atomic, check_output, guard_formulas
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Columns = dict[str, np.ndarray]
 SET_COLUMNS = ("itemsets", "antecedents", "consequents")
 _ROWS_AT_A_TIME = 2**12  # so that their text stays in the processor's cache
 _EXCEL_ROWS = 2**20 - 1
+_INFINITIES = np.inf, -np.inf
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,8 @@ class Table:
         table = self
         if self.guarantee:
             if not len(self):  # a blank row then carries it
-                blank = {
-                    name: frozenset() if name in SET_COLUMNS else None for name in self.columns
-                }
-                table = Table({name: np.full(1, blank[name]) for name in blank}, None, None)
+                row = {key: frozenset() if key in SET_COLUMNS else np.nan for key in self.columns}
+                table = Table({key: np.array([cell]) for key, cell in row.items()}, None, None)
             sentences = np.full(len(table), str(self.guarantee), object)
             table = replace(table, columns=table.columns | {"guarantee": sentences})
         if hasattr(to, "write"):
@@ -183,7 +180,7 @@ def _write_excel(table: Table, file: BinaryIO) -> None:
 
     def cell(value: Any) -> Any:
         value = _plain(value)
-        if not isinstance(value, str) and value not in (math.inf, -math.inf):
+        if not isinstance(value, str) and value not in _INFINITIES:
             return value
         # XML holds no control characters, so Excel writes them as _x000B_.
         unsafe = r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[\dA-Fa-f]{4}_)"
@@ -230,6 +227,7 @@ def _is_whole(label: Any) -> bool:
 
 
 def _json(label: Any) -> bytes:
+    label = str(label) if _plain(label) in _INFINITIES else label  # which JSON lacks
     return json.dumps(label, ensure_ascii=False, default=_plain).encode()
 
 

@@ -60,8 +60,8 @@ class Itemsets:
         return len(self._lattice if self._chosen is None else self._chosen)
 
     def count_by_size(self) -> dict[int, int]:
-        counts = np.bincount(self._lattice.sizes[self._rows()])
-        return {size: count for size, count in enumerate(counts.tolist()) if count}
+        ends = np.searchsorted(self._rows(), [span.stop for span in self._lattice.spans])
+        return {size: n for size, n in enumerate(np.diff(ends, prepend=0).tolist(), 1) if n}
 
     @property
     def expected_false(self) -> float | None:
@@ -162,9 +162,7 @@ class Itemsets:
         if kind == "scatter":
             return _scatter(table.to_pandas().sort_values("lift"), ax)
         frame = table.take(slice(whole_number(top, "top"))).to_pandas()
-        names = frame.antecedents.combine(
-            frame.consequents, lambda a, b: f"{spell(a)} → {spell(b)}"
-        )
+        names = frame.antecedents.map(spell) + " → " + frame.consequents.map(spell)
         frame = frame.rename(columns={f"{sort_by}_low": "low", f"{sort_by}_high": "high"})
         ax = _bars(frame, names, sort_by, "low" in frame, ax)
         if sort_by == "confidence":
@@ -211,11 +209,8 @@ class Itemsets:
     def _table(self, top: int | None = None) -> Table:
         rows, variances = self._order()[:top], self._lattice.variances
         support = self._lattice.counts[rows] / self.baskets
-        if variances is None:
-            low, high = support.copy(), support.copy()
-        else:
-            low, high = interval(support, variances[rows] / self.baskets**2, most=1)
-        columns = {"support": support, "itemsets": rows, "low": low, "high": high}
+        spread = 0 if variances is None else variances[rows] / self.baskets**2
+        columns = {"support": support, "itemsets": rows} | interval("", support, spread, most=1)
         if self._cut is not None:
             columns["chance"] = self._chances(rows)
         return Table(columns, self._lattice, self.guarantee)
@@ -232,11 +227,14 @@ class Itemsets:
         splits = rules.splits(lattice, self.baskets, self._rows(), choice)
         columns, whole = rules.measures(lattice, self.baskets, splits), splits[0]
         if self._is_estimated:
-            noise = self.distortion
-            bounds, chances = rules.uncertainty(lattice, noise, columns, whole, min_confidence)
-            columns |= bounds
+            confidence, lift = columns["confidence"], columns["lift"]
+            of_confidence, of_lift = rules.variances(lattice, self.distortion, splits, lift)
+            of_confidence *= confidence**2
+            columns |= interval("confidence_", confidence, of_confidence, most=1)
+            columns |= interval("lift_", lift, of_lift * lift**2)
             if self._cut is not None:
-                columns["chance"] = chances * self._chances(whole)
+                is_confident = chance_above(min_confidence, confidence, of_confidence)
+                columns["chance"] = is_confident * self._chances(whole)
         else:
             columns["count"] = lattice.counts[whole]
         if choice.p_values:
@@ -255,12 +253,14 @@ class Itemsets:
                 f"This result leaves out some frequent itemsets, so it cannot tell which are "
                 f'{kind}. Mine them from the data instead, with mine(..., kind="{kind}").'
             )
-        # Only with estimates does the lattice hold itemsets that are not frequent.
-        frequent = self._rows() if self._is_estimated else slice(None)
-        is_covered, counts = np.zeros(len(lattice) + 1, bool), lattice.counts
-        for subsets in lattice.subsets[frequent].T:
-            is_covered[subsets[counts[subsets] == counts] if kind == "closed" else subsets] = True
-        return replace(self, _chosen=self._rows()[~is_covered[self._rows()]], kind=kind)
+        counts, rows = lattice.counts, self._rows()
+        is_covered, is_frequent = np.zeros((2, len(lattice)), bool)
+        is_frequent[rows if self._is_estimated else ...] = True  # only estimates keep near misses
+        for size, span in enumerate(lattice.spans[1:], 2):
+            subsets = lattice.subsets[span, :size]
+            is_equal = counts[subsets] == counts[span, None]
+            is_covered[subsets[is_equal if kind == "closed" else is_frequent[span]]] = True
+        return replace(self, _chosen=rows[~is_covered[rows]], kind=kind)
 
     def _suffix(self, to: StrPath | BinaryIO) -> str:
         return ".csv" if hasattr(to, "write") else check_output(to, SUFFIXES, self._input)

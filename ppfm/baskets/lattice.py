@@ -7,22 +7,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ppfm.baskets.granules import starts_of
 
+Columns = dict[str, np.ndarray]
 _Z_95 = 1.959964
 
 
-def interval(
-    estimates: np.ndarray, variances: np.ndarray, most: float = math.inf
-) -> tuple[np.ndarray, np.ndarray]:
-    """The bounds of a 95% interval, kept within 0 and `most` as far as the estimate itself is."""
+def interval(prefix: str, estimates: np.ndarray, variances: Any, most: float = math.inf) -> Columns:
+    """The columns of a 95% interval, kept within 0 and `most` as far as the estimate itself is."""
     margin = _Z_95 * np.sqrt(variances)
     high = np.minimum(estimates + margin, np.maximum(estimates, most))
-    return np.maximum(estimates - margin, 0), high
+    return {f"{prefix}low": np.maximum(estimates - margin, 0), f"{prefix}high": high}
 
 
 def chance_above(least: float, estimates: np.ndarray, variances: np.ndarray) -> np.ndarray:
@@ -75,9 +74,8 @@ class Lattice:
 
     @property
     def sizes(self) -> np.ndarray:
-        return np.repeat(
-            np.arange(len(self.levels)) + 1, [len(each.counts) for each in self.levels]
-        )
+        lengths = [len(level.counts) for level in self.levels]
+        return np.repeat(np.arange(len(lengths)) + 1, lengths)
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -114,12 +112,13 @@ class Lattice:
     @_without_garbage_collection()
     def spelt(self, rows: np.ndarray, spell: Callable, join: Callable) -> np.ndarray:
         """For each row, `join` of its items as `spell` gives them, in the catalogue's order."""
+        code_of_rank = self.code_of_rank.astype(np.int32)  # which sorts faster
         words = np.empty(len(self.items), object)
-        words[self.code_of_rank] = np.fromiter(map(spell, self.labels()), object)
+        words[code_of_rank] = np.fromiter(map(spell, self.labels()), object)
         is_used, made = np.zeros(len(self), bool), np.empty(len(self), object)
         is_used[rows] = True
         for level, span in zip(self.levels, self.spans, strict=True):
-            codes = np.sort(self.code_of_rank[level.ranks[is_used[span]]])
+            codes = np.sort(code_of_rank[level.ranks.compress(is_used[span], axis=0)])
             members = zip(*words[codes.T].tolist(), strict=True)
             made[span][is_used[span]] = np.fromiter(map(join, members), object)
         return made[rows]

@@ -7,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion
-from ppfm.baskets.export import Columns
-from ppfm.baskets.lattice import Lattice, chance_above, interval
+from ppfm.baskets.lattice import Columns, Lattice
 from ppfm.errors import InputError, share, whole_number
 from ppfm.kernels import kernel, popcount, trailing_zeros
 
-_SHARED = 0.9, 0.6  # how much of its variance an itemset shares with a prefix; with another subset
+_SHARED = 0.7  # the covariance of two nested itemsets' relative errors, over the lesser variance
 _CHUNK = 2**20  # rules made in one call, between which Ctrl-C is noticed
 
 
@@ -159,7 +158,8 @@ def measures(lattice: Lattice, baskets: float, rules: np.ndarray) -> Columns:
     """The columns of mlxtend's `association_rules`."""
     counts = lattice.counts[rules]
     both, given, then = counts / baskets
-    confidence, leverage = counts[0] / counts[1], both - given * then
+    confidence = counts[0] / counts[1]
+    leverage = both - given * then
     greatest_leverage = np.maximum(both * (1 - given), given * (then - both))
     return {
         "antecedents": rules[1],
@@ -198,51 +198,18 @@ def significance(lattice: Lattice, baskets: float, rows: np.ndarray, rules: np.n
     return {"p_value": p_values, "p_adjusted": np.minimum(p_values * examined, 1)}
 
 
-def uncertainty(
-    lattice: Lattice, noise: Distortion | None, table: Columns, whole: np.ndarray, least: float
-) -> tuple[Columns, np.ndarray]:
-    """95% intervals of confidence and lift, and the chance that each confidence is `least` or more.
+def variances(lattice: Lattice, noise: Distortion | None, rules: np.ndarray, lift: Any) -> tuple:
+    """The variances of the relative errors of each rule's confidence and lift.
 
-    Without `noise`, the counts' errors are taken to be independent.
+    After distortion an itemset's count errs together with each side's, and that part of the error
+    cancels in a ratio. But a side's error reaches the itemset only through baskets that hold the
+    other side. Where the lift is high, few of the baskets that falsely show the side do.
     """
-    relative = lattice.variances / lattice.counts**2  # variances
-    sides = table["antecedents"], table["consequents"]
-    both, given, then = (relative[rows] for rows in (whole, *sides))
-    confidence, lift = table["confidence"], table["lift"]
-    with_given, with_then, between_sides = (
-        _covariances(lattice, noise, table, whole, relative) if noise else (0, 0, 0)
-    )
-    of_confidence = both + given - 2 * with_given
-    of_lift = of_confidence + np.maximum(then - 2 * with_then + between_sides, 0)
-    of_confidence, of_lift = of_confidence * confidence**2, of_lift * lift**2
-    names = ["confidence_low", "confidence_high", "lift_low", "lift_high"]
-    bounds = [*interval(confidence, of_confidence, most=1), *interval(lift, of_lift)]
-    return dict(zip(names, bounds, strict=True)), chance_above(least, confidence, of_confidence)
-
-
-def _covariances(
-    lattice: Lattice, noise: Distortion, table: Columns, whole: np.ndarray, relative: np.ndarray
-) -> tuple[Any, Any, Any]:
-    """Of the relative errors: the itemset's with each side's, and the two sides' together.
-
-    An itemset's count errs together with its subsets', most of all with those that it was built
-    from, and that part of the error cancels in a ratio. But one side's error reaches the whole
-    only through baskets that hold the other side. Where the lift is high, few of the baskets that
-    show a side falsely do, so little of that error cancels.
-    """
-    first, last = (np.concatenate([each.ranks[:, at] for each in lattice.levels]) for at in (0, -1))
-    given, then, lift = table["antecedents"], table["consequents"], table["lift"]
-    own_noise = noise.own_variance(lattice.sizes) / lattice.counts + 1e-300
-    from_holders = np.minimum(own_noise, relative)
-    # A count that is surer than its own noise allows rests on its subsets, and errs with them.
-    counted = from_holders[whole] / own_noise[whole]
-    passed_on = 1 - counted + counted / np.maximum(lift, 1)
-
-    def with_whole(side: np.ndarray, other: np.ndarray) -> np.ndarray:
-        smaller = np.minimum(relative[whole], relative[side])
-        usual = np.where(last[side] < first[other], *_SHARED) * smaller
-        from_others = relative[side] - from_holders[side]
-        return np.minimum(usual, from_holders[side] + passed_on * from_others)
-
-    between_sides = _SHARED[1] * lift * table["support"] * np.sqrt(relative[given] * relative[then])
-    return with_whole(given, then), with_whole(then, given), between_sides
+    relative = lattice.variances / lattice.counts**2
+    whole, sides = relative[rules[0]], relative[rules[1:]]
+    if noise:
+        own = noise.own_variance(lattice.sizes) / lattice.counts
+        from_holders = np.minimum(own, relative)[rules[1:]]
+        passed_on = from_holders + (sides - from_holders) / np.maximum(lift, 1)
+        sides -= 2 * np.minimum(_SHARED * np.minimum(whole, sides), passed_on)
+    return whole + sides[0], whole + sides[0] + np.maximum(sides[1], 0)

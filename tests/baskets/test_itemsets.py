@@ -184,8 +184,9 @@ def test_the_suffix_chooses_the_format_and_an_input_is_safe(tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "xlsx"])
-def test_a_guarantee_reaches_every_output(estimated, suffix, tmp_path):
-    found, path = replace(estimated, guarantee="Safe, by this much."), tmp_path / f"a.{suffix}"
+def test_a_guarantee_reaches_every_output(suffix, tmp_path):
+    found = replace(ppfm.mine([["a", "b"], []], 0.5), guarantee="Safe, by this much.")
+    path = tmp_path / f"a.{suffix}"
     read = getattr(pd, f"read_{suffix}", pd.read_excel)
     filtered = found.rules().query("lift > 1")
     for save in (found.save, found.save_rules, lambda path: ppfm.save(filtered, path)):
@@ -225,6 +226,14 @@ def test_a_reshaped_frame_is_saved_whole_or_refused(tmp_path):
     assert pd.read_parquet(path).band.tolist() == ["(0.5, 1.0]", "(0.0, 0.5]", "(0.0, 0.5]"]
     with pytest.raises(ppfm.InputError, match="same name"):
         ppfm.save(pd.concat([frame, frame.support * 2], axis=1), path)
+
+
+def test_json_holds_labels_that_it_has_no_number_for(tmp_path):
+    ppfm.mine([[np.inf], [("a", 1)]], 0.5).save(tmp_path / "x.json")
+    assert sorted(str(row["itemsets"]) for row in read_back(tmp_path / "x.json")) == [
+        "['inf']",
+        "[['a', 1]]",
+    ]
 
 
 def test_an_unknown_item_of_any_type_is_named():

@@ -37,6 +37,15 @@ def test_mine_prints_only_results_on_standard_output(run, out):
     assert "3 itemsets" in result.stderr
 
 
+def test_mining_plain_text_imports_neither_pandas_nor_pyarrow(run):
+    script = (
+        "import sys; from ppfm.cli import main\n"
+        "main('mine shop.csv --top 3 -o out.csv'.split(), standalone_mode=False)\n"
+        "print({'pandas', 'pyarrow'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+
+
 def test_closed_and_maximal(run):
     assert len(supports(run("mine shop.csv --min-support 0.5").stdout)) == 4
     for option, expected in [("closed", "tea, tea milk, jam"), ("maximal", "tea milk, jam")]:
