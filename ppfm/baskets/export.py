@@ -150,10 +150,10 @@ def _write_parquet(table: Table, file: BinaryIO) -> None:
     import pyarrow.parquet
 
     if table.lattice is None:
-        labels = chain.from_iterable(chain(*(table.columns.get(name, ()) for name in SET_COLUMNS)))
+        labels = set().union(*chain(*(table.columns.get(name, ()) for name in SET_COLUMNS)))
     else:
-        labels = chain(table.lattice.labels())
-    is_whole = {_is_whole(label) for label in set(labels)} == {True}
+        labels = set(table.lattice.labels())
+    is_whole = bool(labels) and all(map(_is_whole, labels))
     spell, item_type = (int, pa.int64()) if is_whole else (str, pa.string())
     arrays = {}
     for name, cells in table.spelt(spell, tuple).items():

@@ -255,7 +255,8 @@ class Itemsets:
             )
         counts, rows = lattice.counts, self._rows()
         is_covered, is_frequent = np.zeros((2, len(lattice)), bool)
-        is_frequent[rows if self._is_estimated else ...] = True  # only estimates keep near misses
+        # A lattice of estimates also holds itemsets that fell just short.
+        is_frequent[rows if self._is_estimated else slice(None)] = True
         for size, span in enumerate(lattice.spans[1:], 2):
             subsets = lattice.subsets[span, :size]
             is_equal = counts[subsets] == counts[span, None]
@@ -272,17 +273,21 @@ def spell(itemset: frozenset) -> str:
 
 def _scatter(rules: "pd.DataFrame", ax: Any) -> Any:
     """Support against confidence, coloured by lift."""
+    from matplotlib.ticker import PercentFormatter
+
     ax = _axes(rules, 4, ax)
     points = ax.scatter(rules.support, rules.confidence, 14, rules.lift, rasterized=True)
     ax.figure.colorbar(points, ax=ax, label="lift")
     ax.set(xlabel="support", ylabel="confidence")
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(_percent)
+        axis.set_major_formatter(PercentFormatter(1))
     return ax
 
 
 def _bars(frame: "pd.DataFrame", names: "pd.Series", measure: str, bounded: bool, ax: Any) -> Any:
     """A bar for each row. If `bounded`, its interval from `low` to `high` is drawn too."""
+    from matplotlib.ticker import PercentFormatter
+
     labels = [textwrap.wrap(name, 46, max_lines=6, placeholder=" …") for name in names]
     ax = _axes(frame, 1.2 + len(labels) * (0.1 + 0.15 * max(map(len, labels), default=1)), ax)
     values = frame[measure].where(frame[measure] < np.inf)  # no bar can show infinity
@@ -293,13 +298,9 @@ def _bars(frame: "pd.DataFrame", names: "pd.Series", measure: str, bounded: bool
     ax.set_yticks(frame.index, [as_text("\n".join(lines)) for lines in labels], size=9)
     ax.set_ylim(max(len(frame), 1) - 0.4, -0.6)
     if measure in _SHARES:
-        ax.xaxis.set_major_formatter(_percent)
+        ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.set_xlabel(f"estimated {measure}, with 95% interval" if bounded else measure)
     return ax
-
-
-def _percent(share: float, position: int) -> str:
-    return f"{100 * share:g}%"
 
 
 def _axes(frame: "pd.DataFrame", height: float, ax: Any) -> Any:
