@@ -51,7 +51,8 @@ _UNEVEN = 0.25  # how much itemsets differ in mean weight, relative to how much 
 _BIAS_COST = 2.3  # bias does more harm than noise of its size, since asking again repeats it
 _INHERITED = 3  # the weight of the subsets' errors in a variance, for intervals that cover 95%
 # Counts, in units of the noise that the whole budget would buy.
-_REFUSED, _ADVISED, _UNSEEN = 12, 30, 2
+_REFUSED, _ADVISED = 12, 30  # a threshold below the first is refused, and the second is advised
+_UNSEEN = 2  # what huge baskets may add, hidden in a histogram's noise
 
 
 def publish(
@@ -92,8 +93,9 @@ def publish(
     codes, evidence, reach = np.arange(len(names)), None, 0.0
     if items is None:
         codes, evidence, reach = _select_items(curator, least)
-    if least < _REFUSED * noise_scale(1, budget.rho):
-        advice = _advice(max(_ADVISED * noise_scale(1, budget.rho), reach) / people)
+    noise = noise_scale(1, budget.rho)
+    if least < _REFUSED * noise:
+        advice = _advice(max(_ADVISED * noise, reach) / people)
         raise InputError(f"There are too few {unit}s to publish at this support. {advice}")
 
     curator.keep_items(codes)
@@ -101,11 +103,9 @@ def publish(
     cutoff = Threshold(min_support, people)
     frequent, levels, _ = level_wise(counter, counter.estimate, cutoff, max_size)
     reconcile(levels)
-    # A support is a share of a noisy number, and huge baskets can hide in a histogram's noise.
-    for _, _, counts, variances in levels:
+    for _, _, counts, variances in levels:  # a support is a share of a noisy number
         np.minimum(counts, people, out=counts)
-        variances += (counts / people * noise_scale(1, rho)) ** 2
-        variances += (_UNSEEN * noise_scale(1, budget.rho)) ** 2
+        variances += (counts / people * noise_scale(1, rho)) ** 2 + (_UNSEEN * noise) ** 2
 
     lattice = Lattice(tuple(names[code] for code in codes), frequent, tuple(levels))
     found = Itemsets(
@@ -133,14 +133,17 @@ def check_arguments(
     min_support: float, epsilon: float, delta: float | None = None, max_size: int | None = None
 ) -> float:
     """Refuse what `publish` cannot take, and return the minimum support."""
-    limits: list[Any] = [("epsilon", epsilon, 0.01, 100), ("delta", delta, SMALLEST_DELTA, 1e-3)]
-    for name, value, low, high in limits[: 1 if delta is None else 2]:
-        is_number = isinstance(value, Real) and not isinstance(value, bool)
-        if not is_number or not low <= value <= high:
-            raise InputError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}.")
+    _check_range("epsilon", epsilon, 0.01, 100)
+    if delta is not None:
+        _check_range("delta", delta, SMALLEST_DELTA, 1e-3)
     if max_size is not None:
         whole_number(max_size, "The maximum size")
     return share(min_support, "The minimum support", zero=False)
+
+
+def _check_range(name: str, value: Any, low: float, high: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not low <= float(value) <= high:
+        raise InputError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}.")
 
 
 def _hand_over(
@@ -378,14 +381,11 @@ def _shared_lifts(
     """
     assert below.variances is not None
     ridges = 1 / (below.variances / below.counts**2 + _SHARED_LIFT**2)[subsets]
-    common, lifts = 0.0, np.zeros(subsets.shape)
-    for step in range(6):
-        expected = predicted * np.exp(common + lifts.sum(axis=1))
+    lifts = np.zeros(subsets.shape)
+    for _ in range(3):
+        expected = predicted * np.exp(lifts.sum(axis=1))
         misses = evidence.counts - expected
         weights = expected / (evidence.variances + (_OWN_LIFT * expected) ** 2 + misses**2 / 8)
-        if step < 3:  # first the lift of them all, which `shrink_counts` will fit for itself
-            common += np.clip(weights @ misses / (weights @ expected + 3), -1, 1)
-            continue
         precisions = np.broadcast_to((weights * expected)[:, None], subsets.shape)
         pull, precision = (
             np.bincount(subsets.ravel(), own.ravel())[subsets] - own
