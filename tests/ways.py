@@ -22,10 +22,8 @@ def forced(way, streaming=False):
         enter(mock.patch.object(FastCounter, "_ways", one_way))
         enter(mock.patch.object(FastCounter, "_pairs_are_sparse", lambda _: way == "records"))
         enter(mock.patch.object(compiled, "_WORTH_A_TASK", 20))
-        enter(mock.patch.object(fast, "_DENSE", {"whole": 0, "records": 2}.get(way, fast._DENSE)))
         if way == "bit rows":
-            enter(mock.patch.object(fast, "_UNTILED", 1e9))
+            enter(mock.patch.object(fast, "_WHOLE", 1e9))
         if streaming:
-            enter(mock.patch.multiple(fast, _PORTION_WORDS=1, _PORTION_PURCHASES=1))
-            enter(mock.patch.object(FastCounter, "kept_words", 0))
+            enter(mock.patch.multiple(fast, _PORTION_WORDS=1, _PORTION_PURCHASES=1, _KEPT_WORDS=0))
         yield

@@ -35,7 +35,6 @@ class Candidates:
     starts: np.ndarray
     last: np.ndarray
     subsets: np.ndarray
-    joined: int = 0  # how many there were before pruning
 
     def __len__(self) -> int:
         return len(self.last)
@@ -68,34 +67,28 @@ def single_items(count: int) -> Level:
     return Level(np.arange(count, dtype=rank_type(count))[:, None], np.zeros((count, 1), np.int32))
 
 
-def join(level: Level, every_subset: bool = True, limit: int = MAX_CANDIDATES) -> Candidates:
-    """Join itemsets that share a prefix, and prune those with a subset that is not in `level`.
-
-    Without `every_subset` only the subset that lacks the first item is looked up. That leaves more
-    candidates, and pays where counting one costs less than the other look-ups.
-    """
+def join(level: Level, limit: int = MAX_CANDIDATES) -> Candidates:
+    """Join itemsets that share a prefix, and prune those with a subset that is not in `level`."""
     count, size = level.ranks.shape
-    what = f"candidates of size {size + 1}"
     # Extensions of one itemset of the level below are a run of rows in this one.
-    lengths = np.bincount(level.subsets[:, -1])
-    runs, ends = starts_of(np.append(lengths, 0)), level.ranks[:, -1].copy()
+    lengths = np.bincount(level.subsets[:, -1], minlength=level.subsets.max(initial=0) + 1)
+    known = level.ranks[:, -1].copy(), level.subsets, starts_of(lengths)
     most = int((lengths * (lengths - 1) // 2).sum())
-    if size == 1:
-        refuse_past(limit, most, what)
+    if size == 1:  # no pair is pruned
+        refuse_past(limit, most, "candidates of size 2")
     room = min(most, limit + count)  # what is not used is never touched, and so takes no memory
     starts, last = np.zeros(count + 1, np.int64), np.empty(room, np.int32)
-    subsets = np.empty((room, size + 1 if every_subset else 2), np.int32)
-    for low in range(0, count, _ROWS_A_CALL):
-        high = min(low + _ROWS_A_CALL, count)
-        made = _join((ends, level.subsets, runs), (starts, last, subsets), low, high, limit)
-        refuse_past(limit, made, what)
-    return Candidates(level.ranks, starts, last[: starts[-1]], subsets[: starts[-1]], most)
+    subsets = np.empty((room, size + 1), np.int32)
+    for rows in split(range(count), count / _ROWS_A_CALL):
+        made = _join(known, (starts, last, subsets), rows.start, rows.stop, limit)
+        refuse_past(limit, made, f"candidates of size {size + 1}")
+    return Candidates(level.ranks, starts, last[: starts[-1]], subsets[: starts[-1]])
 
 
 def join_and_infer(
     level: Level, prefix_counts: np.ndarray, count: Callable, limit: int, threads: int
 ) -> tuple[Candidates, np.ndarray]:
-    """Join without pruning, for plain data so dense that most candidates are frequent anyway.
+    """Join plain data without pruning, and find the counts. Of its subsets, each gets its prefix.
 
     If every basket that holds an itemset's prefix also holds its last item, then adding that item
     to a superset of the prefix changes no count. This is the Pascal algorithm's inference, and
@@ -109,12 +102,15 @@ def join_and_infer(
     known = level.ranks, level.subsets, level.counts, prefix_counts
     infer = partial(_infer, known, (starts, last, prefixes, counts))
     _in_spans(infer, len(level.ranks), 5 * joined, threads)
-    unknown = np.flatnonzero(counts == 0)
-    rows = prefixes[unknown, 0]
-    firsts = np.flatnonzero(np.diff(rows, prepend=-1))
-    to_count = level.ranks.take(rows[firsts], 0), np.append(firsts, len(rows)), last[unknown]
-    counts[unknown] = count(Candidates(*to_count, prefixes[:0]))
-    return Candidates(level.ranks, starts, last, prefixes, joined), counts
+    candidates = Candidates(level.ranks, starts, last, prefixes)
+    if 10 * np.count_nonzero(counts) < joined:  # too few follow to repay picking out the others
+        return candidates, count(candidates)
+    if len(unknown := np.flatnonzero(counts == 0)):
+        rows = prefixes[:, 0][unknown]
+        firsts = np.flatnonzero(np.diff(rows, prepend=-1))
+        to_count = level.ranks.take(rows[firsts], 0), np.append(firsts, len(rows)), last[unknown]
+        counts[unknown] = count(Candidates(*to_count, prefixes[:0]))
+    return candidates, counts
 
 
 def _in_spans(work: Callable[[int, int], None], rows: int, cost: float, threads: int) -> None:
@@ -135,44 +131,26 @@ def refuse_past(limit: int, count: int, what: str) -> None:
 def _join(level: tuple, candidates: tuple, low: int, high: int, limit: int) -> int:
     """An item extends an itemset if it extends each of its subsets, so intersect their runs."""
     (ends, subsets, runs), (starts, last, new_subsets) = level, candidates
-    one, made = np.uint64(1), np.uint64(starts[low])
-    prefix, columns = np.uint64(subsets.shape[1] - 1), np.uint64(new_subsets.shape[1])
-    for row in range(np.uint64(low), np.uint64(high)):
-        first = made
-        sibling, siblings_end = row + one, np.uint64(runs[np.uint64(subsets[row, prefix]) + one])
-        tail = np.uint64(min(subsets[row, 0], len(runs) - 2))
-        at, stop = np.uint64(runs[tail]), np.uint64(runs[tail + one])
-        if not prefix:  # an item's only subset is its prefix
-            at = sibling
-        while sibling < siblings_end and at < stop:
-            item = ends[sibling]
-            while at < stop and ends[at] < item:
-                at += one
-            if at < stop and ends[at] == item:
-                last[made] = item
-                new_subsets[made, columns - one - one] = sibling
-                new_subsets[made, columns - one] = row
-                new_subsets[made, 0] = at
-                made += one
-                at += one
-            sibling += one
-        for j in range(one, min(prefix, columns - one - one)):  # the other subsets prune further
-            other = np.uint64(min(subsets[row, j], len(runs) - 2))
-            at, stop, kept = np.uint64(runs[other]), np.uint64(runs[other + one]), first
-            for candidate in range(first, made):
-                while at < stop and ends[at] < last[candidate]:
-                    at += one
-                if at < stop and ends[at] == last[candidate]:
-                    last[kept] = last[candidate]
-                    for column in range(columns):
-                        new_subsets[kept, column] = new_subsets[candidate, column]
-                    new_subsets[kept, j] = at
-                    kept += one
-            made = kept
-        starts[row + one] = made
-        if np.int64(made) > limit:
+    made, prefix, cursors = starts[low], subsets.shape[1] - 1, np.empty(subsets.shape[1], np.int64)
+    for row in range(low, high):
+        for j in range(prefix):
+            cursors[j] = runs[subsets[row, j]]
+        for sibling in range(row + 1, runs[subsets[row, prefix] + 1]):
+            for j in range(prefix):
+                at, stop = cursors[j], runs[subsets[row, j] + 1]
+                while at < stop and ends[at] < ends[sibling]:
+                    at += 1
+                cursors[j] = new_subsets[made, j] = at
+                if at == stop or ends[at] != ends[sibling]:
+                    break
+            else:
+                last[made] = ends[sibling]
+                new_subsets[made, prefix], new_subsets[made, prefix + 1] = sibling, row
+                made += 1
+        starts[row + 1] = made
+        if made > limit:
             break
-    return int(np.int64(made))
+    return int(made)
 
 
 @kernel

@@ -39,7 +39,7 @@ def depth_first(
     codes = np.flatnonzero(item_counts >= floor)
     codes = codes[np.argsort(item_counts[codes], kind="stable")]
     with counter.converting():
-        records = ranked_records(counter.source, codes, counter.threads)[:3]
+        records = ranked_records(counter.source, codes, counter.threads)
     limits, stop = (min(max_size or len(codes), len(codes)), max_itemsets), np.zeros(1, np.bool_)
     purchases, parts = starts_of(item_counts[codes]), []
     even_shares = np.linspace(0, purchases[-1], _TASKS_A_THREAD * counter.threads)

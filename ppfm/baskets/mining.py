@@ -52,24 +52,21 @@ class Threshold:
 
     def keep(self, counts: np.ndarray, slack: np.ndarray | None = None) -> np.ndarray:
         if counts.dtype.kind == "i":  # the same test, without a division for each count
-            return np.flatnonzero(counts >= self.least_count())
+            return np.flatnonzero(counts >= self.floor())
         hoped = counts if slack is None else counts + slack
         return np.flatnonzero(hoped / self.per >= self.least)
 
-    def least_count(self) -> int:
-        """The lowest whole count that will be kept."""
-        return next(each for each in count(self.floor()) if each / self.per >= self.least)
-
     def floor(self) -> int:
-        """No itemset with a lower count will be kept."""
-        return max(int(self.least * self.per) - 1, 1)
+        """The lowest whole count that will be kept."""
+        nearly = max(int(self.least * self.per) - 1, 1)
+        return next(each for each in count(nearly) if each / self.per >= self.least)
 
     def choose(self, lattice: Lattice, settled: bool) -> tuple[np.ndarray | None, float]:
         """The rows to report, or None for all; and the count that parts true ones from false.
 
         `settled` says that all that was kept is known to be wanted.
         """
-        return None if settled else self.keep(lattice.counts), self.least_count() - 0.5
+        return None if settled else self.keep(lattice.counts), self.floor() - 0.5
 
 
 @dataclass
@@ -181,7 +178,7 @@ def mine(
     def of_kind(counter: Counter, threshold: Threshold) -> Itemsets:
         must_stream = baskets.source.on_disk and len(baskets) > _MOST_SEARCHED_FROM_DISK
         if type(counter) is FastCounter and not noise and not must_stream:
-            least = threshold.least_count()
+            least = threshold.floor()
             codes, levels = depth_first(counter, least, kind, max_size, max_itemsets)
             effort = Effort(0, counter.conversion_seconds, (), counter.reads(1))
             lattice = Lattice(baskets.items, codes, tuple(levels))

@@ -67,24 +67,24 @@ def block_rows(source: Source, block: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def ranked_records(source: Source, codes: np.ndarray, threads: int) -> tuple[np.ndarray, ...]:
-    """Baskets as sorted lists of ranks: `ranks`, `mention_starts`, `mentions` and `ends`.
+    """Baskets as *records*, which are sorted lists of ranks: `ranks`, `mention_starts`, `mentions`.
 
-    In `ranks`, each basket closes with a rank one past the highest, and the next starts at its
-    `ends`. Rank r stands at the places `mentions[mention_starts[r]:mention_starts[r + 1]]`.
+    In `ranks`, each basket closes with a rank one past the highest. Rank r stands at the places
+    `mentions[mention_starts[r]:mention_starts[r + 1]]`.
     """
     holders = in_threads(lambda block: source.holders(block, codes), source.blocks, threads)
     mention_starts = sum((starts for starts, _ in holders), np.zeros(len(codes) + 1, np.int64))
     size = int(mention_starts[-1]) + source.length
     ranks: np.ndarray = np.empty(size, rank_type(len(codes)))
     mentions = np.empty(mention_starts[-1], np.uint32 if size < 2**32 else np.uint64)
-    ends = np.zeros(source.length, mentions.dtype)
-    tasks, first_mentions, first = [], mention_starts[:-1], 0
+    tasks, first_mentions, start = [], mention_starts[:-1], 0
     for block, (starts, places) in enumerate(holders):
-        cursors = ends[block * source.block_size :][: source.block_size]
-        tasks.append(((starts, places), first, first_mentions, cursors))
-        first_mentions, first = first_mentions + np.diff(starts), first + len(places) + len(cursors)
+        cursors = np.zeros(source.block_length(block), mentions.dtype)
+        tasks.append(((starts, places), start, first_mentions, cursors))
+        first_mentions = first_mentions + np.diff(starts)
+        start += len(places) + len(cursors)
     in_threads(lambda task: _deal(*task, (ranks, mentions)), tasks, threads)
-    return ranks, mention_starts, mentions, ends + 1
+    return ranks, mention_starts, mentions
 
 
 @kernel

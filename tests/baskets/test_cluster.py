@@ -75,17 +75,19 @@ def test_a_wide_catalogue_gives_the_same_pairs(client, purchases):
 def test_a_worker_that_dies_in_a_task_changes_nothing(client, noisy, tmp_path):
     mark = tmp_path / "died"
 
-    def die_once(counter, candidates):
-        if candidates.size == 3:
+    on_portion = counting._on_portion
+
+    def die_once(codes, supports, limit, method, arguments, part):
+        if arguments[0].size == 3:
             try:
                 mark.touch(exist_ok=False)
                 os.kill(os.getpid(), 9)
             except FileExistsError:
                 pass
-        return counter.count(candidates)
+        return on_portion(codes, supports, limit, method, arguments, part)
 
     before = set(client.run(os.getpid).values())
-    with mock.patch.multiple(counting, _count=die_once, pickle=cloudpickle):
+    with mock.patch.multiple(counting, _on_portion=die_once, pickle=cloudpickle):
         found = ppfm.mine(noisy, 0.04, estimator="unbiased", client=client)
     client.wait_for_workers(2)
     assert len(before - set(client.run(os.getpid).values())) == 1

@@ -17,7 +17,7 @@ import ppfm
 from ppfm import kernels as compiled
 from ppfm.baskets import candidates as levels
 from ppfm.baskets import granules
-from ppfm.baskets.counters import fast_kernels
+from ppfm.baskets.counters import fast
 from ppfm.baskets.counters.fast import FastCounter
 
 
@@ -54,25 +54,24 @@ def test_turning_gives_each_basket_its_row_of_bits():
     matrix = np.random.default_rng(0).random((1024, 512)) < 0.5
     granules = np.packbits(matrix.T, axis=1, bitorder="little").copy().view(np.uint64)
     bit_rows = np.zeros(granules.size, np.uint64)
-    fast_kernels.turn(granules, bit_rows)
+    fast.turn(granules, bit_rows)
     bits = np.unpackbits(bit_rows.view(np.uint8), bitorder="little").reshape(1024, 8, 64)
     assert np.array_equal(bits.transpose(0, 2, 1).reshape(1024, 512), matrix)
 
 
-@given(st.integers(0, 10**6), st.floats(0.5, 1), st.booleans())
-def test_the_join_agrees_with_sets(seed, share, every_subset):
+@given(st.integers(0, 10**6), st.floats(0.5, 1))
+def test_the_join_agrees_with_sets(seed, share):
     random, level = np.random.default_rng(seed), levels.single_items(8)
     while len(level.ranks):
         known = list(map(tuple, level.ranks.tolist()))
         with mock.patch.object(levels, "_ROWS_A_CALL", 3):
-            candidates = levels.join(level, every_subset)
+            candidates = levels.join(level)
             made = candidates.select(np.arange(len(candidates)))
         size, expected = candidates.size, []
         for each in combinations(range(8), size):
             subsets = [each[:at] + each[at + 1 :] for at in range(size)]
-            if set(subsets if every_subset else subsets[:1] + subsets[-2:]) <= set(known):
-                listed = subsets if every_subset else [subsets[0], subsets[-1]]
-                expected.append((list(each), list(map(known.index, listed))))
+            if set(subsets) <= set(known):
+                expected.append((list(each), list(map(known.index, subsets))))
         assert list(zip(made.ranks.tolist(), made.subsets.tolist(), strict=True)) == expected
         assert np.array_equal(
             made.subsets[:, -1], np.arange(len(known)).repeat(np.diff(candidates.starts))

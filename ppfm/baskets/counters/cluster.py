@@ -2,12 +2,11 @@
 
 import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial, reduce
-from itertools import cycle
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from ppfm.baskets.granules import Block, Source, split
 from ppfm.errors import InputError
 
 _PATIENCE = 10  # seconds, for a scheduler to answer
-_TASKS_A_THREAD = 2
+_TASKS_A_THREAD = 3  # with fewer, Dask would queue them all at the worker that holds the job
 _MOST_BLOCKS = 64  # in a task, which is all that a lost worker wastes
 
 
@@ -65,68 +64,52 @@ class ClusterCounter(FastCounter):
         self._client = client
         tasks = _TASKS_A_THREAD * sum(client.nthreads().values())
         self._portions = split(source.blocks, max(tasks, len(source.blocks) / _MOST_BLOCKS))
-        self._sent: dict[range, Any] = {}
+        self._pickled = cache(partial(_pickled, source))
 
     def count_items(self) -> np.ndarray:
-        return reduce(np.add, self._map(partial(Source.counts, threads=1), self._portions))
+        return sum(self._map(partial(Source.counts, threads=1), self._portions), np.int64(0))
 
     def count(self, candidates: Candidates) -> np.ndarray:
-        job = self._job(_count, replace(candidates, subsets=candidates.subsets[:0]))
-        parts = self._map(job, self._portions if len(candidates) else [])
-        return sum(parts, np.zeros(len(candidates), np.int64))
+        job = self._job(FastCounter.count, replace(candidates, subsets=candidates.subsets[:0]))
+        return sum(self._map(job, self._portions), np.int64(0))
 
     def pairs_by_portion(self, floor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         job = self._job(FastCounter.pairs_of, floor, self.source.length)
-        return self._map(job, self.conversions.record_portions)
+        return self._map(job, self.record_portions)
 
-    def _job(self, work: Callable, *arguments: Any) -> Callable[[Source], Any]:
+    def _job(self, method: Callable, *arguments: Any) -> Callable[[Source], Any]:
         supports = self.item_counts / self.source.length
-        return partial(_on_portion, self.codes, supports, self.max_candidates, work, arguments)
+        return partial(_on_portion, self.codes, supports, self.max_candidates, method, arguments)
 
-    def _map(self, job: Callable[[Source], Any], portions: Iterable[range]) -> Iterator[Any]:
+    def _map(self, job: Callable[[Source], Any], portions: list[range]) -> Iterator[Any]:
         """The job's result for each portion, in any order."""
-        sent = self._send(job)
-        # Left alone, Dask would queue short tasks at the one worker that holds the job.
-        workers = sorted(self._client.nthreads().items())
-        seats = cycle([name for name, threads in workers for _ in range(threads)] or [None])
-        results = _distributed().as_completed(loop=self._client.loop)
-        for blocks, seat in zip(portions, seats, strict=False):
-            wish = {"workers": [seat], "allow_other_workers": True} if seat else {}
-            results.add(self._client.submit(_run, sent, self._portion(blocks), pure=False, **wish))
-        for done in results:
-            yield done.result()
-
-    def _portion(self, blocks: range) -> Any:
-        """A stored file travels as its name. Baskets in memory travel whole, once."""
-        if blocks not in self._sent:
-            portion = self.source.portion(blocks)
-            if not portion.on_disk:
-                fetch = [Block.compact(portion, block) for block in portion.blocks].__getitem__
-                portion = Source(portion.length, portion.width, portion.block_size, fetch)
-            self._sent[blocks] = self._send(portion)
-        return self._sent[blocks]
-
-    def _send(self, value: object) -> Any:
-        # As a task, which the scheduler can run again: scattered data would die with its worker.
-        # As bytes, so that the scheduler needs no sight of the file.
         import dask
 
+        results = _distributed().as_completed(loop=self._client.loop)
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return self._client.submit(bytes, pickle.dumps(value), pure=False)
+            # As a task, which the scheduler can run again: scattered data dies with its worker.
+            sent = self._client.submit(bytes, pickle.dumps(job), pure=False)
+            parts = list(map(self._pickled, portions))
+            results.update(self._client.map(_run, parts, job=sent, pure=False))
+        return (done.result() for done in results)
 
 
-def _run(job: bytes, portion: bytes) -> Any:
+def _pickled(source: Source, blocks: range) -> bytes:
+    """A portion as bytes, so that the scheduler need not see a file. A file travels as its name."""
+    portion = source.portion(blocks)
+    if not portion.on_disk:
+        fetch = [Block.compact(portion, block) for block in portion.blocks].__getitem__
+        portion = Source(portion.length, portion.width, portion.block_size, fetch)
+    return pickle.dumps(portion)
+
+
+def _run(portion: bytes, job: bytes) -> Any:
     return pickle.loads(job)(pickle.loads(portion))
 
 
 def _on_portion(
-    codes: np.ndarray, supports: np.ndarray, limit: int, work: Any, arguments: tuple, part: Source
+    codes: np.ndarray, supports: np.ndarray, limit: int, method: Any, arguments: tuple, part: Source
 ) -> Any:
     counter = FastCounter(part, True, 1, limit)
-    counter.kept_words = 0
     counter.focus(codes, supports * part.length)
-    return work(counter, *arguments)
-
-
-def _count(counter: FastCounter, candidates: Candidates) -> np.ndarray:
-    return counter.count(candidates).astype(np.uint32)  # half as much to send
+    return method(counter, *arguments)

@@ -43,7 +43,7 @@ class Counter(ABC):
 
     def extend(self, level: Level, floor: int) -> tuple[Candidates, np.ndarray]:
         """The next candidates and their counts. Those truly below `floor` may be left out."""
-        candidates = join(level, limit=self.max_candidates)
+        candidates = join(level, self.max_candidates)
         return candidates, self.count(candidates) if len(candidates) else np.zeros(0, np.int64)
 
     @abstractmethod
@@ -66,7 +66,8 @@ class Counter(ABC):
         with self.converting():
             for block in self.source.blocks:
                 portion = self.source.portion(range(block, block + 1))
-                ranks, _, _, ends = ranked_records(portion, self.codes, 1)
+                ranks = ranked_records(portion, self.codes, 1)[0]
+                ends = np.flatnonzero(ranks == len(self.codes)) + 1
                 runs += np.split(ranks, ends[_RUN - 1 :: _RUN])
         return runs
 

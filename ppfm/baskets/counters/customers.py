@@ -50,11 +50,11 @@ class People:
         weights = np.ones(len(self), np.int64) if weights is None else weights
         totals, held = np.zeros(len(itemsets), np.int64), np.zeros(len(self), np.int64)
         tree = _prefix_tree(itemsets, self.baskets.shape[1])
-        data = self.starts, self.baskets.indptr, self.baskets.indices
+        rows = self.starts, self.baskets.indptr, self.baskets.indices
         last_holder = np.full(len(itemsets), -1, np.int32)
         for first in range(0, len(self), _PEOPLE_A_CALL):
-            end = min(first + _PEOPLE_A_CALL, len(self))
-            _tally(first, end, *data, *tree, weights, last_holder, totals, held)
+            span = first, min(first + _PEOPLE_A_CALL, len(self))
+            _tally(rows, tree, span, weights, (last_holder, totals, held))
         return totals, held
 
 
@@ -94,24 +94,14 @@ def _prefix_tree(itemsets: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarr
 
 
 @kernel
-def _tally(
-    first: int,
-    end: int,
-    person_starts: np.ndarray,
-    basket_starts: np.ndarray,
-    codes: np.ndarray,
-    roots: np.ndarray,
-    items: np.ndarray,
-    children: np.ndarray,
-    weights: np.ndarray,
-    last_holder: np.ndarray,
-    totals: np.ndarray,
-    held: np.ndarray,
-) -> None:
+def _tally(rows: tuple, tree: tuple, span: tuple, weights: np.ndarray, out: tuple) -> None:
+    """Walk the tree with each basket of a `span` of people."""
+    (person_starts, basket_starts, codes), (roots, items, children) = rows, tree
+    last_holder, totals, held = out
     first_leaf = len(children) - 1
     last_basket = np.full(len(roots), -1, np.int32)
     found = np.empty(len(items) + 1, np.uint32)  # the nodes that the basket holds
-    for person in range(first, end):
+    for person in range(*span):
         if not weights[person]:
             continue
         for basket in range(person_starts[person], person_starts[person + 1]):
