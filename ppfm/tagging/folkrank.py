@@ -18,8 +18,8 @@ DAMPING = 0.7
 CONVERGED = 1e-8
 ROUGH = 1e-4  # enough to compare lists of tags, and several times faster
 
-# The graph is a sum of triangles, so these bound the spectrum once the resources are eliminated.
-_LOWEST, _HIGHEST = 1 - DAMPING / 2 - DAMPING**2 / 2, 1 + DAMPING / 2
+# The graph is a sum of triangles, so with resources eliminated its spectrum is in this interval.
+_MIDDLE, _RADIUS = 1 - DAMPING**2 / 4, DAMPING / 2 + DAMPING**2 / 4
 _QUERIES_AT_ONCE = 64  # that share one pass over the graph
 
 
@@ -96,10 +96,10 @@ class FolkRank:
 
         # No two resources are joined, so they can be eliminated: what reaches one is passed on.
         degrees, kept = edges.sum(axis=1), merged[: starts[2]].max() + 1
-        self._degrees, self._direct = degrees[:kept, None], DAMPING * edges[:kept, :kept]
         scale = sparse.diags_array(degrees[kept:] ** -0.5)
-        self._through = DAMPING * scale @ edges[kept:, :kept]
-        self._entry = sparse.vstack([sparse.eye_array(kept), scale @ self._through], format="csr")
+        through = DAMPING * scale @ edges[kept:, :kept]
+        self._degrees, self._edges = degrees[:kept], (DAMPING * edges[:kept, :kept], through)
+        self._entry = sparse.vstack([sparse.eye_array(kept), scale @ through], format="csr")
         uniform = (self._twins / self._nodes) @ self._entry
         self._baseline = self._spread(uniform[:, None], CONVERGED / 100)
 
@@ -134,27 +134,18 @@ class FolkRank:
     def _spread(self, preference: np.ndarray, tolerance: float) -> np.ndarray:
         """The tags' w, where w = 0.7 A D⁻¹ w + 0.3 p, by Chebyshev's iteration on w / degree."""
         precision = np.float32 if tolerance >= 1e-5 else np.float64
-        root = math.sqrt(_HIGHEST / _LOWEST)
-        steps = math.ceil(math.log(tolerance / 2) / math.log((root - 1) / (root + 1)))
-        direct, through = self._direct.astype(precision), self._through.astype(precision)
+        steps = math.ceil(math.log(2 / tolerance) / math.acosh(_MIDDLE / _RADIUS))
+        edges = tuple((m.indptr, m.indices, m.data.astype(precision)) for m in self._edges)
         inverse = (1 / self._degrees).astype(precision)
         source = ((1 - DAMPING) * preference).astype(precision)
-        middle, radius = (_HIGHEST + _LOWEST) / 2, (_HIGHEST - _LOWEST) / 2
-        level = source * inverse / middle
-        change, ratio = level.copy(), radius / middle
+        level = source * inverse[:, None] / _MIDDLE
+        change, ratio = level.copy(), _RADIUS / _MIDDLE
         for _ in range(steps - 1):
-            inflow = direct @ level
-            _pass_on(through.indptr, through.indices, through.data, level, inflow)
-            before, ratio = ratio, 1 / (2 * middle / radius - ratio)
-            change *= ratio * before
-            inflow += source
-            inflow *= inverse
-            inflow -= level
-            inflow *= 2 * ratio / radius
-            change += inflow
-            level += change
+            before, ratio = ratio, 1 / (2 * _MIDDLE / _RADIUS - ratio)
+            factors = precision(ratio * before), precision(2 * ratio / _RADIUS)
+            _step((*edges, inverse, *factors), source.copy(), level, change)
         tags = self._tag.max(initial=-1) + 1
-        return level[:tags] * (self._degrees[:tags] / self._twins[:tags, None]).astype(precision)
+        return level[:tags] * (self._degrees[:tags] / self._twins[:tags]).astype(precision)[:, None]
 
 
 def _merge_twins(corners: np.ndarray, nodes: int) -> np.ndarray:
@@ -174,16 +165,30 @@ def _greatest(scores: np.ndarray, top: int) -> np.ndarray:
 
 
 @kernel
-def _pass_on(starts: Any, nodes: Any, weights: Any, level: np.ndarray, inflow: np.ndarray) -> None:
-    """inflow += Tᵀ T level, for T in compressed rows, without storing T level."""
+def _step(system: tuple, inflow: np.ndarray, level: np.ndarray, change: np.ndarray) -> None:
+    """Add (direct + throughᵀ through) level to `inflow`, and move `level` to inflow / degree."""
+    direct, through, inverse, momentum, stride = system
+    starts, nodes, weights = through
     passing = np.empty(level.shape[1], level.dtype)
     for resource in range(len(starts) - 1):
         passing[:] = 0
-        for edge in range(starts[resource], starts[resource + 1]):
-            node, weight = np.uint64(nodes[edge]), weights[edge]
-            for query in range(len(passing)):
-                passing[query] += weight * level[node, query]
+        _add_neighbours(through, resource, level, passing)
         for edge in range(starts[resource], starts[resource + 1]):
             node, weight = np.uint64(nodes[edge]), weights[edge]
             for query in range(len(passing)):
                 inflow[node, query] += weight * passing[query]
+    for row in range(len(level)):
+        _add_neighbours(direct, row, level, inflow[row])
+        for query in range(len(passing)):
+            residual = inflow[row, query] * inverse[row] - level[row, query]
+            change[row, query] = momentum * change[row, query] + stride * residual
+    level += change
+
+
+@kernel
+def _add_neighbours(edges: tuple, row: int, level: np.ndarray, sums: np.ndarray) -> None:
+    starts, nodes, weights = edges
+    for edge in range(starts[row], starts[row + 1]):
+        node, weight = np.uint64(nodes[edge]), weights[edge]
+        for query in range(len(sums)):
+            sums[query] += weight * level[node, query]

@@ -194,15 +194,15 @@ def correct(typo: str) -> str | None:
         start, letter, rest = typo[:at], typo[at : at + 1], typo[at + 1 :]
         swapped = start + rest[:1] + letter + rest[1:]
         tried += [f"{start}?{letter}{rest}", start + rest, f"{start}?{rest}", swapped]
-    words, ranks = _patterns(typo[0])
+    words, ranks = _patterns()
     found = [ranks[pattern] for pattern in ranks.keys() & tried]
     return words[min(found)] if found else None
 
 
 @cache
-def _patterns(initial: str) -> tuple[list[str], dict[str, int]]:
-    """The words with this initial, and the first that fits each pattern with at most one "?"."""
-    words = [key for key, word in spellings().items() if key[0] == initial and key == word]
+def _patterns() -> tuple[list[str], dict[str, int]]:
+    """The plain words, and the first that fits each pattern, in which "?" is any one letter."""
+    words = [key for key, word in spellings().items() if key == word]
     ranks = {word: rank for rank, word in enumerate(words)}
     for rank, word in enumerate(words):
         for at in range(1, len(word)):
