@@ -10,9 +10,10 @@ from scipy import sparse
 from scipy.spatial.distance import jensenshannon
 
 from ppfm.errors import Seed, random_source
+from ppfm.tagging.arrays import sparse_arrays
 from ppfm.tagging.attacks.base import top_k_hits
 from ppfm.tagging.protections.ctupps import CTUPPS
-from ppfm.tagging.protections.editing import Member, class_items, edit_towards
+from ppfm.tagging.protections.editing import ClassItems, Member, edit_towards
 from ppfm.tagging.protections.safe_classes import diameter, distances, profiles_of
 from ppfm.tagging.protocol import Trial
 from ppfm_studies.evaluation import SUSPECTS, Rows, within_hits
@@ -46,9 +47,7 @@ def study(trial: Trial, protection: CTUPPS, seed: Seed = None) -> dict[str, Any]
     return {
         "users": len(members),
         "k": k,
-        "local minimum": bool(
-            k < degrees.index[-1] and degrees[k - 1] > degrees[k] < degrees[k + 1]
-        ),
+        "local minimum": k + 1 in degrees and degrees[k - 1] > degrees[k] < degrees[k + 1],
         "degree": degrees[k],
         "degree unclustered": degrees[1],
         "mean diameter": report.mean_diameter,
@@ -86,13 +85,14 @@ def against_the_optimum(cases: int, radius: float = 0.2, seed: Seed = None) -> R
     """Algorithm 2's edits and the fewest possible, for random users with 4 tags and 8 posts."""
     random, tags, posts = random_source(seed), 4, 8
     every = np.array(list(product(range(posts + 1), repeat=tags))[1:], float)
-    items = class_items(sparse.eye_array(tags, format="csr"), np.arange(tags), np.ones(tags))
+    own_component = sparse_arrays(sparse.eye_array(tags, format="csr"))
+    items = ClassItems(own_component, own_component, np.arange(tags), np.ones(tags))
     rows: Rows = []
     while len(rows) < cases:
         held, centre = random.choice(every), random.dirichlet(np.ones(tags))
         near = jensenshannon(every, centre[None], 2, axis=1) <= radius
         if fewest := int(abs(every[near] - held).sum(axis=1).min()):
-            member = Member(held.copy(), held.copy(), posts - held)
+            member = Member(held.copy(), held.copy(), held.copy(), posts - held)
             edits = edit_towards(items, member, centre, radius, tags * posts)
             arrived = bool(edits) and edits[-1][-1] <= radius
             rows.append({"fewest": fewest, "edits": len(edits), "arrived": arrived})

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.spatial.distance import jensenshannon
 
-from ppfm.tagging.protections.editing import Member, class_items, edit_towards
+from ppfm.tagging.arrays import sparse_arrays
+from ppfm.tagging.protections.editing import ClassItems, Member, edit_towards
 
 
 def as_in_the_paper(shares, uses, held, room, centre, radius, budget):
@@ -48,9 +49,8 @@ def test_the_kernel_makes_the_papers_edits(seed, shared, radius, budget):
         shares = (shares + np.eye(5)[random.integers(5, size=9)]) / 2
     held, room = 1.0 * random.poisson(random.gamma(0.7, 3, 9)), 1.0 * random.integers(4, size=9)
     centre, uses = random.dirichlet(np.ones(5)), random.random(9)
-    items = class_items(sparse.csr_array(shares), np.arange(9), uses)
-    edits = edit_towards(
-        items, Member(held.copy(), held.copy(), room.copy()), centre, radius, budget
-    )
+    matrices = map(sparse_arrays, (sparse.csr_array(shares), sparse.csc_array(shares)))
+    member = Member(held @ shares, held.copy(), held.copy(), room.copy())
+    edits = edit_towards(ClassItems(*matrices, np.arange(9), uses), member, centre, radius, budget)
     expected = as_in_the_paper(shares, uses, held, room, centre, radius, budget)
     assert np.array(edits) == pytest.approx(np.array(expected))
