@@ -233,24 +233,19 @@ class Table:
     def _parse(self, columns: list[int]) -> pd.DataFrame:
         """pyarrow is three times as fast, but only pandas reads uneven rows and spaced quotes."""
         import pandas as pd
-        from pyarrow import BufferReader
-        from pyarrow import csv as arrow
 
-        mark, width = self.separator, max(len(self.names or self.body[0]), max(columns) + 1)
-        names, wanted = list(map(str, range(width))), list(map(str, columns))
-        text = read_whole(chain(self.chunks(), [b"\n"]), self.source)  # an open quote takes this
+        mark, wanted = self.separator, list(map(str, columns))
+        width = max(len(self.names or self.body[0]), max(columns) + 1)
+        names = list(map(str, range(width)))
+        # The added empty line shows whether a quotation mark in the last row is left open.
+        text = read_whole(chain(self.chunks(), [b"\n"]), self.source)
         # Most programs that write tabs quote nothing, and then a quotation mark is just text.
         quoted = mark != "\t" or b'"' not in re.sub(_QUOTED_BY_TABS, b"", text)
         if mark != SPACE and not (quoted and b' "' in text):
-            reading = arrow.ReadOptions(column_names=names, use_threads=False)
-            parsing = arrow.ParseOptions(delimiter=mark, quote_char=quoted and '"')
-            parsing.ignore_empty_lines, parsing.newlines_in_values = False, True
-            strings = dict.fromkeys(wanted, "string")
-            converting = arrow.ConvertOptions(column_types=strings, include_columns=wanted)
-            with suppress(ValueError):  # an uneven row
-                read = arrow.read_csv(BufferReader(text), reading, parsing, converting)
-                if b'"' not in text or len(read) == text.count(b"\n"):  # a row on each line
-                    return read.to_pandas()
+            with suppress(ValueError):
+                frame = _parse_even_rows(text, mark, quoted, names, wanted)
+                if b'"' not in text or len(frame) == text.count(b"\n"):
+                    return frame
         # One more column than the table has catches the rows that are too long.
         file = io.BytesIO(mark.join([*names, "more\n"]).encode() + text)
         how = {"sep": mark, "quoting": csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE}
@@ -266,6 +261,25 @@ class Table:
         if is_odd.any():
             raise self.refusal(f"row {self.top + 1 + is_odd.argmax():,} cannot be split. {advice}")
         return frame[wanted]
+
+
+def _parse_even_rows(text: bytes, mark: str, quoted: bool, names: list, wanted: list) -> Any:
+    """The wanted columns as a frame. A row that is too long or too short is a ValueError."""
+    import pyarrow.csv
+
+    return pyarrow.csv.read_csv(
+        pyarrow.BufferReader(text),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=mark,
+            quote_char='"' if quoted else False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(wanted, "string"), include_columns=wanted
+        ),
+    ).to_pandas()
 
 
 def open_table(stream: Any, source: str, options: Options) -> Table:

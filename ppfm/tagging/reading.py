@@ -137,7 +137,8 @@ def _find_columns(table: Table, roles: dict[str, list[str]]) -> dict[str, list[i
         found[role] = _time_columns(table, places) if role == "time" else places
     if not all(given.get(role, True) for role in PLACE):
         found |= {role: [] for role in PLACE}
-    needed = list(LABELS if has_tags else roles) + (PLACE if any(map(found.get, PLACE)) else [])
+    needed = list(LABELS if has_tags else roles)
+    needed += PLACE if any(map(found.get, PLACE)) else []
     if missing := [role for role in needed if not found[role]]:
         free = [at for at in range(len(table.body[0])) if [at] not in found.values()]
         guess = dict(zip(missing, map(table.name, free), strict=False))
@@ -199,13 +200,16 @@ def _one_tag_a_row(frame: pd.DataFrame, table: Table, name: str) -> pd.DataFrame
         return frame.assign(tag=lists).explode("tag").dropna(subset="tag").astype({"tag": str})
     cells = frame["tag"].iloc[:: 1 + len(frame) // 10_000].tolist()
     if name.lower().endswith("s") and "tag" not in (table.options.columns or {}):
-        share, most_spaced = 0.0, 0  # under a name such as "tags", one list is sign enough
+        mark = list_mark(cells)  # under a name such as "tags", one list is sign enough
+        is_spaced = any(" " in cell for cell in cells)
     else:
-        share, most_spaced = 0.1 if len(cells) >= 20 else 0.5, max(len(cells) // 2, 10)
-    mark = list_mark(cells, share)
-    is_suspect = split is None and (mark or sum(" " in cell for cell in cells) > most_spaced)
+        mark = list_mark(cells, 0.1 if len(cells) >= 20 else 0.5)
+        is_spaced = sum(" " in cell for cell in cells) > max(len(cells) / 2, 10)
+    is_suspect = split is None and (mark or is_spaced)
     # Where a post has several rows, each is likely to hold one tag, unless most look like lists.
-    if is_suspect and (list_mark(cells, 0.5) or frame.duplicated(LABELS[:2]).mean() < 0.1):
+    if is_suspect and (
+        list_mark(cells, 0.5) or frame.duplicated(["user", "resource"]).mean() < 0.1
+    ):
         ways = {"they are": {"split": mark or "space"}, "each cell is one tag": {"split": ""}}
         raise table.refusal("some cells look like lists of tags", ways)
     return frame
@@ -245,7 +249,8 @@ def find_hetrec(path: Path) -> dict[str, Any]:
     named = {file.name.lower(): file for file in main.parent.iterdir()}
     if "tags.dat" not in named:
         raise InputError(f"{main.parent} lacks tags.dat, the texts of its tags.")
-    catalogue = re.sub("user_tagged|-timestamps|movies", "", main.name.lower())  # films lack URLs
+    # The catalogue of movies has no URLs.
+    catalogue = re.sub("user_tagged|-timestamps|movies", "", main.name.lower())
     friends = min(_HETREC_FRIENDS & named.keys(), default="")
     roles = {"tags": "tags.dat", "urls": catalogue, "friends": friends}
     return {"main": main} | {role: named[name] for role, name in roles.items() if name in named}

@@ -69,8 +69,8 @@ def _written_times(cells: pd.Series, dayfirst: bool | None) -> np.ndarray:
     times = np.full(len(cells), _NO_TIME)
     has_offset = cells.str.contains("[T ].*[-+]").to_numpy(bool)
     is_plain = ~has_offset & cells.str.match(r"\d").to_numpy(bool)  # and so not "now"
-    for part in (has_offset, is_plain):  # pandas 2 lends an offset to the cells that follow
-        times[part] = _to_times(cells[part], format="ISO8601")
+    for rows in (has_offset, is_plain):  # pandas 2 lends an offset to the cells that follow
+        times[rows] = _to_times(cells[rows], format="ISO8601")
     left = cells.reset_index(drop=True)[np.isnat(times)]
     for old, new in _RESPELLINGS.items():
         left = left.str.replace(old, new, regex=True)
@@ -79,17 +79,20 @@ def _written_times(cells: pd.Series, dayfirst: bool | None) -> np.ndarray:
     low, high = np.sort([first, second], axis=0)
     order_matters = (low > 0) & (low <= 12) & (low < high) & (high <= 31)
     day_leads, month_leads = order_matters & (first > 12), order_matters & (second > 12)
-    if dayfirst is None and day_leads.any() and month_leads.any():
-        examples = left[day_leads].iloc[0], left[month_leads].iloc[0]
-        raise AmbiguousDateError("{!r} starts with the day, but {!r} does not".format(*examples))
-    if dayfirst is None and order_matters.any() and not (day_leads | month_leads).any():
-        example = left[order_matters].iloc[0]
-        raise AmbiguousDateError(f"{example!r} may start with the day or the month")
-    dayfirst = bool(day_leads.any() if dayfirst is None else dayfirst and order_matters.any())
-    left = left[~(month_leads if dayfirst else day_leads)]  # pandas would turn these round
-    for form in (None, "mixed"):  # the first cell's format is much faster, and fits most cells
-        left = left[np.isnat(times[left.index])]
-        times[left.index] = _to_times(left, format=form, dayfirst=dayfirst)
+    if dayfirst is None:
+        if day_leads.any() and month_leads.any():
+            day, month = left[day_leads].iloc[0], left[month_leads].iloc[0]
+            raise AmbiguousDateError(f"{day!r} starts with the day, but {month!r} does not")
+        if order_matters.any() and not (day_leads | month_leads).any():
+            example = left[order_matters].iloc[0]
+            raise AmbiguousDateError(f"{example!r} may start with the day or the month")
+        dayfirst = bool(day_leads.any())
+    # pandas would turn round a date in the other order, and put 2010.02.03 in March.
+    is_in_order = order_matters & ~(month_leads if dayfirst else day_leads)
+    for part, order in ((left[is_in_order], dayfirst), (left[~order_matters], False)):
+        for form in (None, "mixed"):  # the first cell's format is much faster, and fits most
+            part = part[np.isnat(times[part.index])]
+            times[part.index] = _to_times(part, format=form, dayfirst=order)
     return times
 
 

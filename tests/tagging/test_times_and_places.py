@@ -87,6 +87,7 @@ def test_another_date_or_the_caller_settles_day_and_month():
     assert parse("01/02/2024", "02/13/2024")[0] == datetime(2024, 1, 2)
     assert parse("01/02/2024", dayfirst=True) == [datetime(2024, 2, 1)]
     assert parse("01/02/2024", dayfirst=False) == [datetime(2024, 1, 2)]
+    assert parse("2024/2/3 1:00 AM", "13/02/2024")[0] == datetime(2024, 2, 3, 1)
     assert parse("02/02/2024") == [datetime(2024, 2, 2)]
 
 
