@@ -19,6 +19,7 @@ RandomWords = Callable[[int], np.ndarray]
 # floor, so the noise's scale must always be (floor − 1) / 14: their ε is worked out from it.
 FLOOR = 15
 _SCALES_TO_FLOOR = 14
+_DELTA = math.exp(-_SCALES_TO_FLOOR) / 2  # the chance that an item with one buyer is named
 _ITEMS_A_TASK = 256
 _WORDS_A_DRAW = 2**15
 
@@ -89,13 +90,6 @@ class ItemGuarantee(NamedTuple):
     epsilon: float
     delta: float
 
-    @classmethod
-    def of(cls, distortion: Distortion, floor: int) -> "ItemGuarantee":
-        """The cost of the bits, plus that of choosing the catalogue if there is a `floor`."""
-        if not floor:
-            return cls(distortion.epsilon, 0.0)
-        return cls(distortion.epsilon + naming_epsilon(floor), math.exp(-_SCALES_TO_FLOOR) / 2)
-
     def __str__(self) -> str:
         if math.isinf(self.epsilon):
             return "ε is infinite, and so NOT PRIVATE"
@@ -123,7 +117,12 @@ class Origin:
 
     @property
     def guarantee(self) -> ItemGuarantee | None:
-        return ItemGuarantee.of(self.distortion, self.floor) if self.distortion else None
+        """The cost of the bits, plus that of choosing the catalogue if there is a floor."""
+        if not self.distortion:
+            return None
+        if not self.floor:
+            return ItemGuarantee(self.distortion.epsilon, 0.0)
+        return ItemGuarantee(self.distortion.epsilon + naming_epsilon(self.floor), _DELTA)
 
     def declared(self, distortion: Distortion | None, is_known: bool = False) -> "Origin":
         """With the distortion that the user declares, which cannot replace a known one."""
@@ -179,10 +178,8 @@ def uniform(draw: RandomWords, count: int) -> np.ndarray:
 
 def randomise(granules: np.ndarray, distortion: Distortion, seed: int | None, *stream: int) -> None:
     """Distort every bit of `granules` in place."""
-    shown = [
-        np.uint64(min(int(chance * 2**64), 2**64 - 1))
-        for chance in (distortion.p, 1 - distortion.q)
-    ]
+    chances = distortion.p, 1 - distortion.q
+    shown = [np.uint64(min(int(chance * 2**64), 2**64 - 1)) for chance in chances]
 
     def some_items(first: int) -> None:
         words = granules[first : first + _ITEMS_A_TASK].ravel()

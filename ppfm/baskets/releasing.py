@@ -3,7 +3,6 @@
 import logging
 import shutil
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.distortion import choose_noise, is_named, random_words, randomise
-from ppfm.baskets.granules import Block, Source, starts_of, words_for
+from ppfm.baskets.distortion import Origin, choose_noise, is_named, random_words, randomise
+from ppfm.baskets.granules import Block, Source, split, starts_of, words_for
 from ppfm.baskets.reading.spool import catalogue_of
 from ppfm.baskets.responses import Form, finder, listed, public_catalogue, public_name
 from ppfm.baskets.rows import Rows, block_rows
@@ -24,7 +23,7 @@ SUFFIXES = (".ppfm", ".txt", ".csv")  # a store, or a response a line
 MAX_BYTES_IN_MEMORY = 8 * 2**30  # noise touches every cell of baskets × catalogue, at one bit each
 _MAX_BYTES_A_BLOCK = 2**27
 _MAX_BYTES_A_BLOCK_OF_TEXT = 2**23  # each bit that is set then takes six bytes
-_BLOCKS_A_SHUFFLE = 8  # fixed, since an order that depended on the purchases would tell of them
+_BLOCKS_A_RUN = 8
 _CATALOGUE, _ORDER, _BITS = range(3)  # the streams of a seed
 _warn = logging.getLogger("ppfm").warning
 
@@ -49,23 +48,31 @@ def distort(
     noise = {"p": p, "q": q, "item_epsilon": item_epsilon}
     release = _Release(Baskets(baskets), _MAX_BYTES_A_BLOCK, items, seed, **noise)
     release.refuse_past(MAX_BYTES_IN_MEMORY, "the limit in memory (`ppfm distort` has none)")
-    return release.over(list(release.blocks()))
+    return release.over(list(release.blocks(runs=1)))
 
 
 def distort_to_file(baskets: Baskets, path: StrPath, **settings: Any) -> str:
-    """As `distort`, but a block at a time, to a store or to responses. Returns a description."""
+    """As `distort`, but shuffled in runs, to a store or to responses. Returns a description."""
     as_text = check_output(path, SUFFIXES, baskets.origin.file) != ".ppfm"
     block_bytes = _MAX_BYTES_A_BLOCK_OF_TEXT if as_text else _MAX_BYTES_A_BLOCK
     release = _Release(baskets, block_bytes, **settings)
-    form = Form(tuple(map(str, release.items))) if as_text else None
+    form = Form(tuple(map(str, release.items)), release.origin) if as_text else None
     target = Path(path).expanduser().resolve()
     if target.is_file() or not target.exists():  # a device takes no room
         release.refuse_past(shutil.disk_usage(target.parent).free, f"the room for {path}", form)
-    if form:
-        release.write_responses(path, form)
-    else:
-        save(path, release.items, release.over([]).source, release.origin, release.blocks())
-    return release.over([]).describe()
+    # Only the public number of baskets may decide the runs, since the release shows them. Whether
+    # the baskets fit in memory must not: one purchase can tip that.
+    blocks = release.blocks(runs=max(len(baskets.source.blocks) // _BLOCKS_A_RUN, 1))
+    empty = release.over([])
+    if form is None:
+        save(path, release.items, empty.source, release.origin, blocks)
+        return empty.describe()
+    with atomic(path) as scratch, scratch.open("wb") as file:
+        for number, block in enumerate(progress(blocks, empty.source.blocks, file)):
+            starts, codes = block_rows(release.over({number: block}).source, number)
+            for start, end in pairwise(starts.tolist()):
+                file.write(f"{form.line(codes[start:end])}\n".encode())
+    return empty.describe()
 
 
 class _Release:
@@ -89,13 +96,12 @@ class _Release:
             items = public_catalogue(items)
         self.items = catalogue_of(listed(items))[0]  # sorted, as any other order could tell tales
         self.places = np.fromiter(map(finder(self.items), baskets.items), np.int32)
-        self.origin = replace(
-            baskets.origin,
-            distortion=self.distortion,
+        self.origin = Origin(
+            self.distortion,
             seeded=seed is not None,
+            file=baskets.origin.file,
             floor=floor,
             withheld=self._report_withheld(baskets, floor),
-            customers=None,
         )
         self.block_size = self.plain.block_size
         while self.block_size % 128 == 0 and self.block_size * len(self.items) > 8 * block_bytes:
@@ -113,34 +119,24 @@ class _Release:
             _warn(f"Withheld {withheld:,} of the {bought:,} items: {why}. Do not publish this.")
         return int(withheld)
 
-    def over(self, blocks: list[Block]) -> Baskets:
+    def over(self, blocks: list[Block] | dict[int, Block]) -> Baskets:
         source = Source(self.plain.length, len(self.items), self.block_size, blocks.__getitem__)
         return Baskets.over(self.items, source, self.origin)
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self, runs: int) -> Iterator[Block]:
         if self.seed is None:  # a seeded run is an experiment, and is marked as not private
             _warn(
                 f"This release's guarantee: {self.origin.guarantee}. Distortion protects one item "
                 "in one basket, not a whole basket or a customer. For those, use publish."
             )
         width = len(self.items)
-        for number, part in enumerate(shuffled(self.plain, self.block_size, self.seed)):
+        for number, part in enumerate(shuffled(self.plain, runs, self.block_size, self.seed)):
             rows = Rows.recoded(part.starts, part.codes, self.places, width)
             granules = rows.granules(0, np.arange(width))
             randomise(granules, self.distortion, self.seed, _BITS, number)
             if used := rows.length % 64:
                 granules[:, -1] &= np.uint64(2**used - 1)
             yield Block.dense(granules)
-
-    def write_responses(self, path: StrPath, form: Form) -> None:
-        shape = self.over([]).source
-        with atomic(path) as scratch, scratch.open("wb") as file:
-            for number, block in enumerate(progress(self.blocks(), shape.blocks, file)):
-                length = shape.block_length(number)
-                alone = Source(length, shape.width, length, [block].__getitem__)
-                starts, codes = block_rows(alone, 0)
-                for start, end in pairwise(starts.tolist()):
-                    file.write(f"{form.line(codes[start:end], self.origin)}\n".encode())
 
     def refuse_past(self, room: int, what: str, form: Form | None = None) -> None:
         """Refuse a release that would take more than `room` bytes, as bits or in a text `form`."""
@@ -150,7 +146,7 @@ class _Release:
             held = np.bincount(self.places + 1, self.counts, width + 1)[1:]
             shown = held * self.distortion.p + (length - held) * (1 - self.distortion.q)
             size = int(shown @ [len(token) + 1 for token in form.tokens])
-            size += length * len(form.line(form.order[:0], self.origin))
+            size += length * len(form.line(np.arange(0)))
         if size > room:
             raise InputError(
                 f"Distorting {length:,} baskets over {width:,} items takes {size / 1e9:,.4g} GB, "
@@ -178,17 +174,15 @@ def _safe_names(baskets: Baskets, counts: np.ndarray, floor: int, seed: int | No
     return names
 
 
-def shuffled(source: Source, size: int, seed: int | None) -> Iterator[Rows]:
-    """The baskets in random order, `size` at a time. Those on disk are shuffled in long runs."""
+def shuffled(source: Source, runs: int, size: int, seed: int | None) -> Iterator[Rows]:
+    """The baskets, `size` at a time, in random order within each of that many `runs`."""
     draw = random_words(seed, _ORDER)
-    runs = max(len(source.blocks) // _BLOCKS_A_SHUFFLE, 1) if source.on_disk else 1
-    for run in np.array_split(np.array(source.blocks), runs):
-        part = source.portion(range(run[0], run[-1] + 1))
-        rows = part if isinstance(part, Rows) else Rows.of(part)
+    for run in map(source.portion, split(source.blocks, runs)):
+        rows = run if isinstance(run, Rows) else Rows.of(run)
         order = np.argsort(draw(rows.length))
         for first in range(0, rows.length, size):
             yield take(rows, order[first : first + size])
-        del rows
+        del rows  # before the next run is read
 
 
 def take(rows: Rows, chosen: np.ndarray) -> Rows:

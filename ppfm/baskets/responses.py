@@ -3,22 +3,21 @@
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from functools import lru_cache
-from itertools import chain, count, islice
+from itertools import islice
 from numbers import Real
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, unquote
 
 import numpy as np
 
 from ppfm.baskets.distortion import Distortion, Origin, random_words, uniform
-from ppfm.baskets.granules import Source, starts_of
-from ppfm.baskets.reading.spool import Spool, canonical, catalogue_of, is_padding
+from ppfm.baskets.granules import Source
+from ppfm.baskets.reading.spool import Numbering, Spool, canonical, catalogue_of, is_padding
 from ppfm.errors import InputError
 from ppfm.files import StrPath
 
@@ -69,29 +68,28 @@ def finder(catalogue: Iterable[Hashable]) -> Callable[[Hashable], int]:
     """Gives an item's place in the catalogue, or -1. "7" matches 7, and "Tea" matches "tea"."""
     exact = {item: place for place, item in enumerate(catalogue)}
     alike = {_as_text(item): place for item, place in exact.items()}
-    return lambda item: exact.get(item, alike.get(_as_text(item), -1))
+    return lambda item: exact[item] if item in exact else alike.get(_as_text(item), -1)
 
 
 class Form:
-    """A catalogue as responses write it."""
+    """How responses are written, for one catalogue and one distortion."""
 
-    def __init__(self, names: tuple[str, ...]) -> None:
+    def __init__(self, names: tuple[str, ...], origin: Origin) -> None:
         if not names or "" in names or len(set(names)) < len(names):
             raise InputError(
                 "The catalogue is empty, or has an item without a name, or two that read the same "
                 "as text. Give each item its own name."
             )
+        noise = cast(Distortion, origin.distortion)
+        floor = f":floor={origin.floor}" if origin.floor else ""
+        seeded = ":seeded" if origin.seeded else ""
+        self.head = f"ppfm1:p={noise.p}:q={noise.q}:catalogue={_signature(names)}{floor}{seeded}"
         self.tokens = np.array([quote(name, safe="") for name in names], object)
-        self.order = np.argsort(self.tokens)
-        self.signature = _signature(names)
         self.place = finder(names)
 
-    def line(self, shown: np.ndarray, origin: Origin) -> str:
-        """The response that shows the items at these places."""
-        assert origin.distortion
-        head = f"ppfm1:p={origin.distortion.p}:q={origin.distortion.q}:catalogue={self.signature}"
-        head += f":floor={origin.floor}" * bool(origin.floor) + ":seeded" * origin.seeded
-        return f"{head}:[{'+'.join(self.tokens[shown].tolist())}]"
+    def line(self, shown: np.ndarray) -> str:
+        """The response that shows these items, given by their places or by a mask."""
+        return f"{self.head}:[{'+'.join(self.tokens[shown].tolist())}]"
 
 
 _cached_form = lru_cache(maxsize=4)(Form)
@@ -114,14 +112,14 @@ def distort_basket(
     'ppfm1:p=1.0:q=0.999:catalogue=2-5ebc21860cdd1dad:seeded:[tea]'
     """
     distortion = Distortion.choose(p=p, q=q, item_epsilon=item_epsilon)
-    form = _cached_form(tuple(map(str, listed(items))))
+    names = tuple(sorted(map(str, listed(items))))
+    form = _cached_form(names, Origin(distortion, seed is not None))
     chances = np.full(len(form.tokens), 1 - distortion.q)
     for item in listed(basket, "the basket"):
         if (place := form.place(str(item))) < 0:
             raise InputError(f"The catalogue lacks {item!r}. Fix its spelling, or leave it out.")
         chances[place] = distortion.p
-    shown = form.order[uniform(random_words(seed), len(chances)) < chances[form.order]]
-    return form.line(shown, Origin(distortion, seed is not None))
+    return form.line(uniform(random_words(seed), len(chances)) < chances)
 
 
 def _signature(names: Iterable[str]) -> str:
@@ -138,13 +136,12 @@ def read(
     lines: Iterable[str], path: StrPath, origin: Origin, distortion: Distortion | None = None
 ) -> tuple[tuple[Hashable, ...], Source, Origin]:
     """Parse collected responses, which must all have one distortion and one catalogue."""
-    responses, spool, head = _responses(lines, path), Spool(), None
-    numbers: defaultdict[str, int] = defaultdict(count().__next__)
+    responses, spool, numbers = _responses(lines, path), Spool(), Numbering()
+    head = ""
     while part := list(islice(responses, _RESPONSES_A_PART)):
-        head, bodies = part[0][0], [body.split("+") for _, body in part]
-        raw = np.fromiter(map(numbers.__getitem__, chain(*bodies)), np.int32)
-        spool.add(starts_of(np.fromiter(map(len, bodies), int)), raw)
-    if not (fields := _HEAD.fullmatch(head or "")):
+        head = part[0][0]
+        spool.add(*numbers.cells(body.split("+") for _, body in part)[:2])
+    if not (fields := _HEAD.fullmatch(head)):
         raise InputError(
             f"{path} has no responses, or their settings are damaged, or they come from a later "
             "version of ppfm. Check the file, or upgrade ppfm."

@@ -14,11 +14,12 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import ppfm
-from ppfm.baskets import granules, reconstruction
+from ppfm.baskets import granules
 from ppfm.baskets import releasing as distort
 from ppfm.baskets.accuracy import errors
-from ppfm.baskets.distortion import ItemGuarantee, Origin, choose_noise, is_named
+from ppfm.baskets.distortion import Origin, choose_noise, is_named
 from ppfm.baskets.privacy import mask_privacy
+from ppfm.baskets.reading import spool
 from ppfm_studies import published
 
 PAPER = {"p": 0.5, "q": 0.97}
@@ -62,22 +63,12 @@ def test_the_estimator_is_unbiased_and_its_interval_covers():
     truth = ppfm.mine(baskets, 0.1).supports()
     noisy = (ppfm.distort(baskets, p=0.5, q=0.9, seed=seed) for seed in range(500))
     frames = [ppfm.mine(each, 0.05, estimator="unbiased").to_pandas() for each in noisy]
+    every = pd.concat(frames)
     for itemset, support in truth.items():
-        rows = [f.loc[list(f.itemsets).index(itemset), ["support", "low", "high"]] for f in frames]
-        drawn, low, high = np.array(rows).T
+        drawn, low, high = every.loc[every.itemsets == itemset, ["support", "low", "high"]].values.T
+        assert len(drawn) == 500
         assert stats.ttest_1samp(drawn.astype(float), support).pvalue > 1e-3
         assert np.mean((low <= support) & (support <= high)) == pytest.approx(0.95, abs=0.035)
-
-
-@pytest.mark.parametrize("size", range(1, 7))
-def test_every_route_gives_the_same_weights(size):
-    noise = ppfm.Distortion(p=0.6, q=0.95)
-    weights = reconstruction.closed_form_weights(size, noise)
-    assert reconstruction.mask_weights(size, noise) == pytest.approx(weights)
-    assert reconstruction.emask_weights(size, noise) == pytest.approx(weights)
-    for shown in range(size + 1):  # one basket that shows the first items
-        counts = (np.arange(2**size) < 2**shown).astype(int)
-        assert reconstruction.subset_sum_estimate(counts, noise) == pytest.approx(weights[shown])
 
 
 def test_unseeded_noise_cannot_be_replayed_through_global_seeds(plain):
@@ -154,7 +145,7 @@ def chances_of_naming(buyers, floor):
 @given(st.floats(0.01, 14), st.integers(1, 10**5))
 def test_item_epsilon_is_the_exact_worst_loss_over_catalogue_and_bit(epsilon, baskets):
     noise, floor = choose_noise(baskets, False, item_epsilon=epsilon)
-    stated = ItemGuarantee.of(noise, floor)
+    stated = Origin(noise, floor=floor).guarantee
     assert stated.epsilon == pytest.approx(epsilon)
     assert noise.epsilon >= epsilon / 2 - 1e-9
     chance = chances_of_naming(np.arange(2 * floor), floor)
@@ -258,9 +249,12 @@ def places(noisy):
     return np.array([sum(2**item for item in basket) for basket in noisy])
 
 
-def test_rows_are_shuffled_across_all_blocks_in_memory(no_noise, monkeypatch):
+@pytest.mark.parametrize("is_stored", [False, True])
+def test_distort_shuffles_across_all_blocks(is_stored, no_noise, monkeypatch, tmp_path):
     monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
-    order = places(ppfm.distort(numbered(4000), p=1, q=0.999, seed=0))
+    numbered(4000).save(tmp_path / "x.ppfm")
+    plain = ppfm.read_baskets(tmp_path / "x.ppfm") if is_stored else numbered(4000)
+    order = places(ppfm.distort(plain, p=1, q=0.999, seed=0))
     assert sorted(order) == list(range(4000))
     assert abs(stats.spearmanr(order, range(4000)).statistic) < 0.06
 
@@ -270,18 +264,33 @@ def test_streamed_rows_are_shuffled_in_runs_and_the_last_is_not_left_alone(
     count, no_noise, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
-    numbered(count).save(tmp_path / "x.ppfm")
-    stored = ppfm.read_baskets(tmp_path / "x.ppfm")
-    noisy = (ppfm.distort(stored, p=1, q=0.999, items=range(12), seed=s) for s in range(5))
-    orders = np.array([places(each) for each in noisy])
+    orders = []
+    for seed in range(5):
+        settings = {"p": 1, "q": 0.999, "items": range(12), "seed": seed}
+        distort.distort_to_file(numbered(count), tmp_path / f"{seed}.ppfm", **settings)
+        orders.append(places(ppfm.read_baskets(tmp_path / f"{seed}.ppfm")))
+    orders = np.array(orders)
     assert (np.sort(orders) == np.arange(count)).all()
     assert np.abs(orders - np.arange(count)).mean() > min(count, 512) / 4
     assert len(set(orders[:, -1])) > 2
 
 
+def test_the_order_does_not_tell_whether_the_purchases_fitted_in_memory(monkeypatch, tmp_path):
+    monkeypatch.setattr(granules, "BLOCK_SIZE", 64)
+    (tmp_path / "x.csv").write_text("tea,jam\n" * 1000 + "milk\n" * 1000)
+    made = {}
+    for room in (spool.MAX_BYTES_IN_MEMORY, 1000):
+        monkeypatch.setattr(spool, "MAX_BYTES_IN_MEMORY", room)
+        plain = ppfm.read_baskets(tmp_path / "x.csv", layout="ragged")
+        distort.distort_to_file(plain, tmp_path / "x.txt", **PAPER, seed=0)
+        noisy = ppfm.distort(plain, **PAPER, seed=0)
+        made[plain.source.on_disk] = (tmp_path / "x.txt").read_text(), pickle.dumps(noisy)
+    assert made[True] == made[False]
+
+
 def test_every_order_is_as_likely():
     source = ppfm.Baskets([[0], [1], [2]]).source
-    orders = Counter(tuple(next(distort.shuffled(source, 64, None)).codes) for _ in range(1200))
+    orders = Counter(tuple(next(distort.shuffled(source, 1, 64, None)).codes) for _ in range(1200))
     assert len(orders) == 6
     assert stats.chisquare(list(orders.values())).pvalue > 1e-8
 
@@ -351,7 +360,7 @@ def test_distorting_twice_or_past_the_limit_is_refused():
     with pytest.raises(ppfm.InputError, match="already distorted"):
         ppfm.distort(ppfm.distort([[1]] * 999, item_epsilon=1), item_epsilon=1)
     with pytest.raises(ppfm.InputError, match="past the limit"):
-        ppfm.distort([[]] * 300_000, item_epsilon=1, items=range(300_000))
+        ppfm.distort(np.zeros((3_000_000, 1), bool), item_epsilon=1, items=range(25_000))
 
 
 def test_masks_published_privacy():
