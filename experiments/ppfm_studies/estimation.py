@@ -72,9 +72,7 @@ def compare_estimators(
             "expected false": found.expected_false,
             "seconds": min(run.effort.seconds for run in repeats if run.effort),
         }
-        if (
-            "chance" in frame
-        ):  # for each tenth of chance: the itemsets, their chances, the true ones
+        if "chance" in frame:  # for each tenth: the itemsets, their chances, the true ones
             tenths = np.minimum(frame.chance * 10, 9).astype(int)
             row["tenths"] = [
                 np.bincount(tenths, w, 10).tolist() for w in (None, frame.chance, is_true)
@@ -102,13 +100,6 @@ def identity_error(
         plain = Baskets([rows[at] for at in np.resize(order, count)])
     noisy = distort(plain, p=p, q=q, items=plain.items, seed=seed)
     return errors(mine(plain, min_support), mine(noisy, min_support)).identity["all"]
-
-
-def independent_items(baskets: int, items: int, rate: float, seed: int, bundle: int = 1) -> Baskets:
-    """Each item is bought with chance `rate` on its own, but the first `bundle` go together."""
-    matrix = np.random.default_rng(seed).random((baskets, items)) < rate
-    matrix[:, :bundle] = matrix[:, :1]
-    return Baskets(matrix)
 
 
 def listed(values: pd.Series, form: str = ".2f") -> str:

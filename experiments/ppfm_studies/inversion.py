@@ -1,13 +1,23 @@
-"""The work of one reconstruction by each paper's route, compiled so that only arithmetic counts."""
+"""Each paper's route to a reconstruction, compiled so that only arithmetic is timed."""
 
 import time
 import timeit
+from functools import reduce
 
 import numpy as np
 
 from ppfm.kernels import kernel
 
 _STEPS_A_TIMING = 10**7
+
+
+def weights(route: str, k: int, p: float, q: float) -> np.ndarray:
+    """What a basket that shows i of k items adds to the estimate, by MASK's or EMASK's matrix."""
+    flips = np.array([[q, 1 - p], [1 - q, p]])  # a column for an absence, and one for a purchase
+    if route == "MASK":  # between patterns of bits
+        return np.linalg.inv(reduce(np.kron, [flips] * k))[-1, 2 ** np.arange(k + 1) - 1]
+    columns = [reduce(np.convolve, flips.T.repeat([k - ones, ones], 0)) for ones in range(k + 1)]
+    return np.linalg.inv(np.column_stack(columns))[-1]  # between numbers of ones
 
 
 @kernel

@@ -125,38 +125,31 @@ def posterior(
 
     The mixture is fitted from `start`, with each observation counted by its weight, which may be 0.
     """
-    bands = np.zeros(len(seen), np.int64)
+    bands, likelihoods = np.zeros(len(seen), np.int64), np.empty(_COMPONENTS)
     for at, one in enumerate(seen):
         guess = odds[at] / (1 + odds[at])
+        noise = one.variance - one.variance_growth * (one.confidence - guess)
         for edge in _BANDS:
-            noise = one.variance - one.variance_growth * (one.confidence - guess)
             bands[at] += guess**2 > edge**2 * noise
-    priors = _fit_mixture(seen, weights, odds, bands, start)
     counts, variances, confidences, confidence_variances = np.empty((4, len(seen)))
-    likelihoods, moments, means = np.empty(_COMPONENTS), np.empty((4, _COMPONENTS)), np.empty(4)
-    for at, one in enumerate(seen):
-        _update(one, odds[at], likelihoods, moments)
-        total, means[:] = 0.0, 0.0
-        for component in range(_COMPONENTS):
-            chance = priors[bands[at], component] * likelihoods[component]
-            total += chance
-            for i in range(4):
-                means[i] += chance * moments[i, component]
-        count, prefix = means[0] / total, max(means[1] / total, 0.1)
-        variance = max(means[2] / total - count**2, 0.0)
-        counts[at], variances[at] = count * one.prefix, variance * one.prefix**2
-        confidences[at] = max(count, 0.0) / prefix
-        inherited = confidences[at] ** 2 * max(means[3] / total - prefix**2, 0.0)
-        confidence_variances[at] = max(variance - inherited, 0.0) / prefix**2
+    for band in range(len(_BANDS) + 1):
+        rows = np.flatnonzero(bands == band)
+        prior = _fit_mixture(seen, weights, odds, rows[weights[rows] > 0], start)
+        for at in rows:
+            count, variance, prefix, doubt = _update(seen[at], odds[at], prior, likelihoods)
+            counts[at], variances[at] = count * seen[at].prefix, variance * seen[at].prefix ** 2
+            confidences[at] = confidence = max(count, 0.0) / prefix
+            confidence_variances[at] = max(variance - confidence**2 * doubt, 0.0) / prefix**2
     return counts, variances, confidences, confidence_variances
 
 
 @float_kernel
-def _update(one: Any, odds: float, likelihoods: np.ndarray, moments: np.ndarray) -> None:
-    """A Kalman update of one observation under each component, in units of its prefix's count.
+def _update(one: Any, odds: float, prior: np.ndarray, likelihoods: np.ndarray) -> tuple:
+    """A Kalman update of one observation under each component, whose `likelihoods` are filled in.
 
-    Fills in the `moments`: the means of the count and of its prefix's, then their mean squares.
+    Returns the count's mean and variance, then its prefix's, in units of the prefix's count.
     """
+    total = counts = prefixes = count_squares = prefix_squares = 0.0
     observed, variance, growth = one.confidence, one.variance, one.variance_growth
     doubt, slope, per_basket = one.prefix_variance, one.prefix_slope, 1 / one.prefix
     for at in range(_COMPONENTS):
@@ -169,43 +162,43 @@ def _update(one: Any, odds: float, likelihoods: np.ndarray, moments: np.ndarray)
         precision = 1 / (exposure**2 * doubt + spread + noise)
         with_prefix = exposure * doubt  # the observation's covariances
         with_count = confidence * with_prefix + spread
-        moments[0, at] = count = confidence + with_count * precision * miss
-        moments[1, at] = prefix = 1 + with_prefix * precision * miss
-        moments[2, at] = count**2 + confidence**2 * doubt + spread - with_count**2 * precision
-        moments[3, at] = prefix**2 + doubt - with_prefix**2 * precision
+        count = confidence + with_count * precision * miss
+        prefix = 1 + with_prefix * precision * miss
         # Student's t on 64 degrees of freedom is all but normal, and needs no exponential.
         tail = (1 / (1 + miss**2 * precision / 64)) ** 32
-        likelihoods[at] = np.sqrt(noise * precision) * tail + 1e-25
+        likelihoods[at] = likelihood = np.sqrt(noise * precision) * tail + 1e-25
+        chance, unknown = prior[at] * likelihood, confidence**2 * doubt + spread
+        total += chance
+        counts += chance * count
+        prefixes += chance * prefix
+        count_squares += chance * (count**2 + unknown - with_count**2 * precision)
+        prefix_squares += chance * (prefix**2 + doubt - with_prefix**2 * precision)
+    count, prefix = counts / total, max(prefixes / total, 0.1)
+    variance, doubt = count_squares / total - count**2, prefix_squares / total - prefix**2
+    return count, max(variance, 0.0), prefix, max(doubt, 0.0)
 
 
 @float_kernel
 def _fit_mixture(
-    seen: np.ndarray, weights: np.ndarray, odds: np.ndarray, bands: np.ndarray, start: np.ndarray
+    seen: np.ndarray, weights: np.ndarray, odds: np.ndarray, rows: np.ndarray, start: np.ndarray
 ) -> np.ndarray:
-    """The components' weights, a row for each band."""
-    priors = np.empty((len(_BANDS) + 1, _COMPONENTS))
-    column, moments = np.empty(_COMPONENTS), np.empty((4, _COMPONENTS))
-    for band in range(len(priors)):
-        rows, prior = np.flatnonzero((bands == band) & (weights > 0)), priors[band]
-        likelihoods = np.empty((_COMPONENTS, len(rows)), np.float32)
-        shares = np.empty(len(rows), np.float32)
+    """The components' weights, fitted to these `rows`. Only their ratios matter."""
+    likelihoods, column = np.empty((_COMPONENTS, len(rows)), np.float32), np.empty(_COMPONENTS)
+    for at, row in enumerate(rows):
+        _update(seen[row], odds[row], start, column)
+        for component in range(_COMPONENTS):
+            likelihoods[component, at] = column[component]
+    prior, shares = start.astype(np.float32), np.empty(len(rows), np.float32)
+    for _ in range(_EM_ROUNDS):
+        shares[:] = 0
+        for component, weight in enumerate(prior):
+            for at in range(len(rows)):
+                shares[at] += weight * likelihoods[component, at]
         for at, row in enumerate(rows):
-            _update(seen[row], odds[row], column, moments)
-            for component in range(_COMPONENTS):
-                likelihoods[component, at] = column[component]
-        prior[:] = start
-        for _ in range(_EM_ROUNDS):
-            shares[:] = 0
-            for component in range(_COMPONENTS):
-                weight = np.float32(prior[component])
-                for at in range(len(rows)):
-                    shares[at] += weight * likelihoods[component, at]
-            for at, row in enumerate(rows):
-                shares[at] = weights[row] / shares[at]
-            for component in range(_COMPONENTS):
-                support = np.float32(0)
-                for at in range(len(rows)):
-                    support += shares[at] * likelihoods[component, at]
-                prior[component] = prior[component] * support + _PSEUDOCOUNT * start[component]
-            prior /= prior.sum()
-    return priors
+            shares[at] = weights[row] / shares[at]
+        for component in range(_COMPONENTS):
+            support = np.float32(0)
+            for at in range(len(rows)):
+                support += shares[at] * likelihoods[component, at]
+            prior[component] = prior[component] * support + _PSEUDOCOUNT * start[component]
+    return prior.astype(np.float64)

@@ -1,12 +1,11 @@
 """Estimating true counts from distorted ones.
 
 An itemset's *tallies* say how many baskets show 0, 1, ..., k of its k items. The unbiased estimate
-is a weighted sum of them, and the papers differ in how they reach the weights.
+is a weighted sum of them. MASK and EMASK invert a matrix to reach these same weights.
 """
 
-from functools import reduce
-from math import comb
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,40 +21,6 @@ def closed_form_weights(size: int, distortion: Distortion) -> np.ndarray:
     """
     p, q, shown = distortion.p, distortion.q, np.arange(size + 1)
     return q**shown * (q - 1) ** (size - shown) / (p + q - 1) ** size
-
-
-def mask_weights(size: int, distortion: Distortion) -> np.ndarray:
-    """The same weights by MASK's route: invert the 2^k matrix of chances between bit patterns."""
-    p, q = distortion.p, distortion.q
-    matrix = reduce(np.kron, [np.array([[q, 1 - p], [1 - q, p]])] * size)
-    return np.linalg.inv(matrix)[-1, 2 ** np.arange(size + 1) - 1]
-
-
-def emask_weights(size: int, distortion: Distortion) -> np.ndarray:
-    """The same weights by EMASK's route: invert the (k+1) matrix between numbers of ones."""
-
-    def binomial(trials: int, chance: float) -> list[float]:
-        return [
-            comb(trials, i) * chance**i * (1 - chance) ** (trials - i) for i in range(trials + 1)
-        ]
-
-    columns = [
-        np.convolve(binomial(ones, distortion.p), binomial(size - ones, 1 - distortion.q))
-        for ones in range(size + 1)
-    ]
-    return np.linalg.inv(np.column_stack(columns))[-1]
-
-
-def subset_sum_estimate(subset_counts: np.ndarray, distortion: Distortion) -> float:
-    """BEMASK's O(2^k) route: the estimate straight from the distorted count of every subset.
-
-    Entry b of `subset_counts` is for the subset whose items are the set bits of b.
-    """
-    p, q = distortion.p, distortion.q
-    while len(subset_counts) > 1:
-        without, having = subset_counts.reshape(2, -1)
-        subset_counts = (having + (q - 1) * without) / (p + q - 1)
-    return float(subset_counts[0])
 
 
 class Estimates(NamedTuple):
@@ -76,9 +41,8 @@ class Estimates(NamedTuple):
         return Estimates(*parts)
 
 
-class Estimator(Protocol):
-    def __call__(self, observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
-        """Estimate from a counter's full matches or tallies, and the `subsets`' own estimates."""
+# Takes a counter's full matches or tallies, each itemset's subsets, and those subsets' estimates.
+Estimator = Callable[[np.ndarray, np.ndarray, Estimates], Estimates]
 
 
 def exact(observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
@@ -115,6 +79,7 @@ def _tallies(full_matches: np.ndarray, subsets: np.ndarray, below: np.ndarray) -
 
 @kernel
 def _weigh(tallies: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The unbiased estimate from each row of tallies, and its variance."""
     counts, variances = np.empty(len(tallies)), np.empty(len(tallies))
     for row in range(len(tallies)):
         total = squares = 0.0

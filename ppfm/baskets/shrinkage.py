@@ -40,15 +40,14 @@ class Shrinkage:
     def __call__(self, observed: np.ndarray, subsets: np.ndarray, below: Estimates) -> Estimates:
         noise, size, least = self.distortion, subsets.shape[1], self.floor()
         raw = unbiased(noise)(observed, subsets, below)
-        assert raw.variances is not None and raw.tallies is not None and below.tallies is not None
+        assert raw.variances is not None
         errors = np.sqrt(np.maximum(raw.variances, least * noise.own_variance(size)))
         is_likely = raw.counts + 2.5 * errors >= least
         refuse_past(self.limit, int(is_likely.sum()), f"likely itemsets of size {size} to estimate")
         rows, weights = _sample(is_likely)
         *siblings, prefix = subsets.take(rows, 0).T.astype(np.intp, order="C")
-        prefixes = prefix, below.tallies, below.counts, below.variances
         prefix_weights = closed_form_weights(size - 1, noise)
-        seen = _observe(raw.tallies.take(rows, 0), *prefixes, prefix_weights, noise.p, noise.q)
+        seen = _observe(raw.take(rows)[:3], below[:3], prefix, prefix_weights, noise.p, noise.q)
         if size == 1:
             error = max(noise.standard_error(self.baskets), 1 / self.baskets)
             odds = prior.typical_odds(raw.counts / self.baskets, np.full(len(rows), error))
@@ -59,9 +58,7 @@ class Shrinkage:
             of_item = below.summaries["item_log_odds"][siblings[0]]
             room = 1 / (1 + np.exp(guess))  # by which the confidence could still rise
             if size == 2:
-                items = below.tallies[:, 1] / self.baskets, below.counts, self.baskets
-                signal = noise.p + noise.q - 1
-                features = [_neighbour_lift(rows, weights, subsets, raw.tallies, *items, signal)]
+                features = [self._neighbour_lift(rows, weights, subsets, raw, below)]
                 guess += features[0]
             else:
                 rarity = _mean(np.log1p(below.counts), siblings) - np.log1p(seen["prefix"])
@@ -76,7 +73,7 @@ class Shrinkage:
         summaries = np.zeros(len(subsets), _SUMMARY)
         counts[rows] = means.clip(1e-3, self.baskets)
         # The siblings err too, and from triples on partly as the prefix does, for they overlap it.
-        shared = (size > 2) * confidences * np.sqrt(inherited * seen["prefix_variance"]) / 2
+        shared = confidences * np.sqrt(inherited * seen["prefix_variance"]) / 2 if size > 2 else 0
         variances[rows] = spreads + (inherited + shared) * seen["prefix"] ** 2
         self._posteriors.append((counts[rows], variances[rows]))
         summaries["log_odds"][rows] = log_odds = prior.log_odds(confidences)
@@ -86,6 +83,25 @@ class Shrinkage:
         # it. An item is not, since it costs a pair with every other and its pairs tell little.
         slack = np.sqrt(variances) if size > 1 else None
         return Estimates(counts, variances, raw.tallies, summaries, slack)
+
+    def _neighbour_lift(
+        self, rows: np.ndarray, weights: np.ndarray, pairs: np.ndarray, raw: Any, items: Any
+    ) -> np.ndarray:
+        """The log lift that the ties to third items predict, for each pair in `rows`.
+
+        Items that go with the same others tend to go together, and those ties have other noise.
+        """
+        rates, signal = (
+            items.tallies[:, 1] / self.baskets,
+            self.distortion.p + self.distortion.q - 1,
+        )
+        ties, likeness = _ties(rows, pairs, raw.tallies, rates, self.baskets)
+        slope = max((weights * likeness) @ ties, 0) / (weights @ likeness**2 + 1)
+        last, first = pairs.take(rows, 0).T
+        spreads, counts = np.sqrt(rates * (1 - rates)) / signal, items.counts
+        excess = slope * likeness * np.sqrt(self.baskets) * spreads[first] * spreads[last]
+        share = counts[last] / self.baskets
+        return np.log1p(np.maximum(excess / (counts[first] * share * (1 - share) + 1), -0.5))
 
     def count_exceeded_by(self, top: int) -> float:
         """The count that `top` true counts are expected to exceed, once all are estimated.
@@ -121,19 +137,15 @@ def _sample(is_likely: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @float_kernel
 def _observe(
-    tallies: np.ndarray,
-    prefixes: np.ndarray,
-    prefix_tallies: np.ndarray,
-    prefix_counts: np.ndarray,
-    prefix_variances: np.ndarray,
-    weights: np.ndarray,
-    p: float,
-    q: float,
+    raw: tuple, below: tuple, prefixes: np.ndarray, weights: np.ndarray, p: float, q: float
 ) -> np.ndarray:
     """Each candidate's observed confidence, freed of the noise that it shares with its prefix.
 
-    `weights` are those of the prefixes' unbiased estimate.
+    `raw` and `below` are the counts, variances and tallies of the candidates, unbiased, and of the
+    level below. `weights` are those of a prefix's unbiased estimate.
     """
+    counts, variances, tallies = raw
+    prefix_counts, prefix_variances, prefix_tallies = below
     shown, hidden = q / (p + q - 1), (q - 1) / (p + q - 1)
     if_held, if_not = p * shown**2 + (1 - p) * hidden**2, (1 - q) * shown**2 + q * hidden**2
     prefix_square = if_held ** (len(weights) - 1)
@@ -141,21 +153,16 @@ def _observe(
     least_variance = (weights[-1] * shown) * (weights[-1] * shown - 1) / 2 + 1e-6
     seen = np.empty(len(prefixes), OBSERVATION)
     for at, prefix in enumerate(prefixes):
-        with_item = prefix_count = count = prefix_squares = cross = squares = 0.0
-        for i, weight in enumerate(weights):
-            with_item += prefix_tallies[prefix, i] - tallies[at, i]
-            without = prefix_tallies[prefix, i] - with_item
-            last_item = with_item * shown + without * hidden
-            prefix_count += weight * prefix_tallies[prefix, i]
-            count += weight * last_item
-            prefix_squares += weight**2 * prefix_tallies[prefix, i]
-            cross += weight**2 * last_item
-            squares += weight**2 * (with_item * shown**2 + without * hidden**2)
-        one, base = seen[at], max(prefix_counts[prefix], 1.0)
-        prefix_noise, shared = prefix_squares - prefix_count, cross - count
+        with_item = prefix_count = prefix_noise = cross = 0.0
+        for i, total in enumerate(prefix_tallies[prefix]):
+            with_item += total - tallies[at, i]
+            prefix_count += weights[i] * total
+            prefix_noise += weights[i] * (weights[i] - 1) * total
+            cross += weights[i] ** 2 * (with_item * shown + (total - with_item) * hidden)
+        one, base, shared = seen[at], max(prefix_counts[prefix], 1.0), cross - counts[at]
         slope = min(max(shared / (abs(prefix_noise) + least_variance), 0.0), 1.0)
-        noise = squares - count - 2 * slope * shared + slope**2 * prefix_noise
-        one.confidence = (count - slope * (prefix_count - base)) / base
+        noise = variances[at] - 2 * slope * shared + slope**2 * prefix_noise
+        one.confidence = (counts[at] - slope * (prefix_count - base)) / base
         one.variance = (max(noise, 0.0) + least_variance) / base**2
         growth = prefix_square * (if_held - if_not - 2 * slope) - 1 + 2 * slope
         one.variance_growth, one.prefix_slope = growth / base, slope
@@ -164,45 +171,26 @@ def _observe(
 
 
 @float_kernel
-def _neighbour_lift(
-    rows: np.ndarray,
-    weights: np.ndarray,
-    pairs: np.ndarray,
-    tallies: np.ndarray,
-    shown_rates: np.ndarray,
-    item_counts: np.ndarray,
-    baskets: int,
-    signal: float,
-) -> np.ndarray:
-    """The log lift that each pair's ties to third items predict. `signal` is p + q − 1.
-
-    Items that go with the same others tend to go together, and those ties have noise of their own.
-    """
-    width, skipped = len(item_counts), max(len(item_counts) - _NEIGHBOURS, 0)
-    ties, scores = np.zeros((width, width - skipped), np.float32), np.empty(len(pairs))
+def _ties(
+    rows: np.ndarray, pairs: np.ndarray, tallies: np.ndarray, rates: np.ndarray, baskets: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each pair in `rows`: its tie as a z-score, and how alike its items' other ties are."""
+    skipped, scores = max(len(rates) - _NEIGHBOURS, 0), np.empty(len(pairs))
+    ties, likeness = np.zeros((len(rates), len(rates) - skipped), np.float32), np.empty(len(rows))
     for row, both in enumerate(tallies[:, 2]):
         a, b = pairs[row, 1], pairs[row, 0]
-        expected = baskets * shown_rates[a] * shown_rates[b]
-        variance = max(both, expected) * (1 - shown_rates[a]) * (1 - shown_rates[b]) + 0.5
+        expected = baskets * rates[a] * rates[b]
+        variance = max(both, expected) * (1 - rates[a]) * (1 - rates[b]) + 0.5
         scores[row] = score = (both - expected) / np.sqrt(variance)
         for one, other in ((a, b), (b, a)):
             if other >= skipped:
                 ties[one, other - skipped] = score**3 / (score**2 + 4)  # under 2 is mostly noise
-    likeness, along, norm = np.empty(len(rows)), 0.0, 1.0
     for at, row in enumerate(rows):
         first, second, total = ties[pairs[row, 0]], ties[pairs[row, 1]], np.float32(0)
         for neighbour in range(len(first)):
             total += first[neighbour] * second[neighbour]
         likeness[at] = total
-        along, norm = along + weights[at] * total * scores[row], norm + weights[at] * total**2
-    lifts, bit_variances = np.empty(len(rows)), shown_rates * (1 - shown_rates)
-    for at, row in enumerate(rows):
-        a, b = pairs[row, 1], pairs[row, 0]
-        score = likeness[at] * max(along, 0.0) / norm
-        excess = score * np.sqrt(baskets * bit_variances[a] * bit_variances[b]) / signal**2
-        room = item_counts[a] * item_counts[b] / baskets * (1 - item_counts[b] / baskets) + 1
-        lifts[at] = np.log1p(max(excess / room, -0.5))
-    return lifts
+    return scores[rows], likeness
 
 
 def reconcile(levels: list[Found]) -> None:

@@ -8,7 +8,14 @@ import ppfm
 from ppfm.baskets import reconstruction, shrinkage
 from ppfm.baskets.accuracy import errors
 from ppfm.baskets.prior import shrink_counts
-from ppfm_studies.estimation import independent_items, with_truth
+from ppfm_studies.estimation import with_truth
+
+
+def independent_items(baskets, items, rate, seed, bundle=1):
+    """Each item is bought with chance `rate` on its own, but the first `bundle` go together."""
+    matrix = np.random.default_rng(seed).random((baskets, items)) < rate
+    matrix[:, :bundle] = matrix[:, :1]
+    return ppfm.Baskets(matrix)
 
 
 def trials(plain, support, p, q, seeds=range(5)):
@@ -133,7 +140,8 @@ def test_the_observed_confidence_has_the_mean_and_variance_that_it_claims():
     rows, prefix = np.arange(len(shown)), plain[:, :2].all(1).sum()
     weights = reconstruction.closed_form_weights(2, noise)
     counts = np.full(len(rows), float(prefix))
-    seen = shrinkage._observe(triple, rows, pair, counts, 0 * counts, weights, noise.p, noise.q)
+    raw = reconstruction.unbiased(noise)(triple, np.zeros((len(rows), 3)), None)
+    seen = shrinkage._observe(raw[:3], (counts, 0 * counts, pair), rows, weights, noise.p, noise.q)
     assert seen["confidence"].mean() == pytest.approx(plain.all(1).sum() / prefix, abs=0.005)
     assert seen["variance"].mean() == pytest.approx(seen["confidence"].var(), rel=0.1)
     assert abs(np.corrcoef(seen["confidence"], pair @ weights)[0, 1]) < 0.1

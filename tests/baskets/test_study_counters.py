@@ -45,9 +45,11 @@ def test_a_scaled_time_multiplies_only_what_grows_with_the_baskets(baskets, monk
     assert scaled == {"seconds": pytest.approx(whole, rel=0.01), "scaled": True}
 
 
-@pytest.mark.parametrize("size", [1, 2, 5])
-def test_the_timed_routes_give_the_closed_form(size):
+@pytest.mark.parametrize("size", range(1, 7))
+def test_every_route_gives_the_closed_form(size):
     weights = closed_form_weights(size, ppfm.Distortion(p=0.5, q=0.97))
+    for route in ("MASK", "EMASK"):
+        assert inversion.weights(route, size, 0.5, 0.97) == pytest.approx(weights)
     matrix = reduce(np.kron, [np.array([[0.97, 0.5], [0.03, 0.5]])] * size)
     assert inversion.invert(matrix, 1)[-1, 2 ** np.arange(size + 1) - 1] == pytest.approx(weights)
     for shown in range(size + 1):  # one basket that shows the first items
