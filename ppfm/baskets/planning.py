@@ -4,8 +4,8 @@ import math
 import textwrap
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from itertools import cycle
 from typing import Any
@@ -32,7 +32,8 @@ _ROUND_NUMBERS = np.append(np.outer(10 ** np.arange(11), np.arange(10, 100)), MA
 PICTURES = (".png", ".svg", ".pdf")
 _CROWD = 100_000  # baskets in the sample, unless the threshold needs more
 _TARGETS, _LONG = 600, 10  # baskets that are sought again; the items in a long one
-_ENOUGH_MISTAKES, _MOST_TRIALS = 300, 8
+_ENOUGH_MISTAKES, _MOST_TRIALS = 200, 8
+_FLIPS = np.geomspace(0.999, 2e-6, 1000)  # values of 2 − p − q, the strongest noise first
 _SHOWN = {  # column: its heading, its format, and what stands for a missing value
     "p": ("p", "{:.4g}", ""),
     "q": ("q", "{:.4g}", ""),
@@ -232,14 +233,14 @@ def _made_up(count: int, width: Any, mean_size: Any, random: np.random.Generator
 
 
 def _privacy(crowd: Rows, settings: list[Distortion], random: np.random.Generator) -> pd.DataFrame:
-    anyone = random.permutation(crowd.length)[:_TARGETS]
-    long = random.permutation(np.flatnonzero(np.diff(crowd.starts) >= _LONG))[: _TARGETS // 2]
-    rates, rows = crowd.counts() / crowd.length, []
+    """The first six columns of a plan. The baskets of the `crowd` must be in random order."""
+    anyone = np.arange(crowd.length)[:_TARGETS]
+    long = np.flatnonzero(np.diff(crowd.starts) >= _LONG)[: _TARGETS // 2]
+    targets, rates, rows = np.union1d(anyone, long), crowd.counts() / crowd.length, []
     for noise in settings:
-        hits = pd.Series(found_again(crowd, np.append(anyone, long), noise, random))
+        hits = pd.Series(found_again(crowd, targets, noise, random), targets)
         mask = mask_privacy(rates, p=noise.p, q=noise.q) / 100 if 0 < rates.mean() < 1 else 0
-        chances = hits[: len(anyone)].mean(), hits[len(anyone) :].mean()
-        rows.append([noise.p, noise.q, noise.epsilon, mask, *chances])
+        rows.append([noise.p, noise.q, noise.epsilon, mask, hits[anyone].mean(), hits[long].mean()])
     return pd.DataFrame(rows, columns=list(_SHOWN)[:6], dtype=float)
 
 
@@ -268,23 +269,24 @@ class _Forecast:
         self.supports = np.array([near[itemset] for itemset in itemsets])
         self.sizes = np.array([len(itemset) for itemset in itemsets])
         self.item_rates = self.rates[[item for itemset in itemsets for item in itemset]]
-        self.corrections: dict[tuple, float] = {}
+        self.measure = cache(self._measure)  # settings with p = q can share their trials
 
-    def error(self, noise: Distortion, baskets: float) -> float:
+    def error(self, noise: Distortion, baskets: int) -> float:
         """NaN where `mine` would refuse the threshold."""
         expected = self._formula(noise, baskets)
-        return expected * self._correction(noise, baskets) if expected < math.inf else math.nan
+        return expected * self._correction(noise, baskets, expected)
 
     def baskets_needed(self, noise: Distortion, max_error: float) -> float:
         """The fewest at which the error is at most `max_error`, rounded up to two digits."""
         counts = _ROUND_NUMBERS[min(self.fewest, MAX_BASKETS) <= _ROUND_NUMBERS]
 
-        def needed(correction: float) -> float:
-            return _first(counts, lambda n: correction * self._formula(noise, n) <= max_error)
+        def needed(allowed: float) -> float:
+            return _first(counts, lambda count: self._formula(noise, count) <= allowed)
 
-        guess = needed(self._correction(noise, needed(1), most_trials=1))
-        count = needed(self._correction(noise, guess))
-        return count if count < MAX_BASKETS else math.nan
+        allowed = max_error  # by the formula, whose correction itself varies slowly with the error
+        for _ in range(2):
+            allowed = max_error / self._correction(noise, needed(allowed), allowed)
+        return needed(allowed) if needed(allowed) < MAX_BASKETS else math.nan
 
     def variances(self, noise: Distortion) -> np.ndarray:
         """Of each itemset's unbiased estimate, per basket. Exact up to pairs, and close beyond."""
@@ -295,43 +297,43 @@ class _Forecast:
         return np.maximum(if_independent + excess * gain**self.sizes - self.supports, 1e-30)
 
     def _formula(self, noise: Distortion, baskets: float) -> float:
-        """The unbiased estimator's error near the threshold, or infinity if `mine` refuses it."""
+        """The unbiased estimator's error near the threshold, or NaN if `mine` refuses it."""
         if noise.standard_error(baskets) > self.min_support:
-            return math.inf
+            return math.nan
         # Halfway between two counts, or an itemset right at the threshold would never be settled.
         edge = (math.ceil(self.min_support * self.plain.length - 1e-9) - 0.5) / self.plain.length
         scores = np.abs(self.supports - edge) * np.sqrt(baskets / self.variances(noise))
         return self.weight * ndtr(-scores).sum()
 
-    def _correction(
-        self, noise: Distortion, baskets: float, most_trials: int = _MOST_TRIALS
-    ) -> float:
-        """The measured error over the formula's, for that many baskets."""
-        count = math.ceil(min(max(baskets, self.fewest), self.plain.length))
-        expected = self._formula(noise, baskets)
-        if not 0.05 < expected * self.frequent < math.inf:  # too few mistakes to measure
+    def _correction(self, noise: Distortion, baskets: float, expected: float) -> float:
+        """The factor by which the formula is off, where it gives the error `expected`."""
+        if not expected * self.frequent > 0.05:  # refused, or too few mistakes to measure
             return 1.0
+        count = math.ceil(min(max(baskets, self.fewest), self.plain.length))
+        dropping = (1 - noise.p) / (2 - noise.p - noise.q)  # the share of flips that lose purchases
 
-        def weaker(kept: float) -> Distortion:
-            return Distortion(p=1 - kept * (1 - noise.p), q=1 - kept * (1 - noise.q))
+        def scaled(flips: float) -> Distortion:
+            return Distortion(p=1 - flips * dropping, q=1 - flips * (1 - dropping))
 
-        shares = np.geomspace(1, min(2e-6 / (2 - noise.p - noise.q), 1), 1000)
-        like = weaker(_first(shares, lambda kept: self._formula(weaker(kept), count) <= expected))
-        expected = self._formula(like, count)
+        like = scaled(_first(_FLIPS, lambda flips: self._formula(scaled(flips), count) <= expected))
+        return self.measure(like, count)
+
+    def _measure(self, noise: Distortion, count: int) -> float:
+        """The measured error over the formula's, for `count` of the sample's baskets."""
+        expected = self._formula(noise, count)
         # Itemsets that share items go wrong together, so dense data needs more trials.
         mistakes = expected * min(self.frequent, 3 * np.sum(self.rates >= self.min_support))
-        trials = math.ceil(min(_ENOUGH_MISTAKES / max(mistakes, 1), most_trials))
-        key = count, trials, f"{1 - like.p:.2g} {1 - like.q:.2g}"  # alike settings share trials
-        if key not in self.corrections:
-            with suppress(InputError):  # so much noise that the candidates pass their limit
-                measured = sum(self._trial(like, count) for _ in range(trials))
-                one = 1 / self.frequent  # one more mistake on each side steadies a ratio of few
-                self.corrections[key] = (measured + one) / (trials * expected + one)
-        return self.corrections.get(key, 1.0)
+        trials = math.ceil(min(_ENOUGH_MISTAKES / max(mistakes, 1), _MOST_TRIALS))
+        try:
+            measured = sum(self._trial(noise, count) for _ in range(trials))
+        except InputError:  # so much noise that the candidates pass their limit
+            return 1.0
+        one = 1 / self.frequent  # one more mistake on each side steadies a ratio of few
+        return (measured + one) / (trials * expected + one)
 
     def _trial(self, noise: Distortion, count: int) -> float:
         """Distort and mine `count` of the baskets, less the items too rare to be mistaken."""
-        reach = self.min_support - max(3 * noise.standard_error(count), self.min_support / 2)
+        reach = self.min_support - max(3 * noise.standard_error(count), self.min_support / 4)
         most = max(2000, 2 * np.sum(self.rates >= self.min_support))
         kept = np.argsort(-self.rates, kind="stable")[: min(np.sum(self.rates >= reach), most)]
         recode = np.full(self.plain.width, -1)

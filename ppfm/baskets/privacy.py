@@ -2,14 +2,14 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import logit
 
 from ppfm.baskets.distortion import Distortion, randomise
 from ppfm.baskets.releasing import take
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError
-from ppfm.kernels import kernel
 
-_COMMON_ITEMS = 500
+_COMMON_ITEMS = 1000  # the others are too rare to tell shoppers apart
 
 
 def mask_privacy(supports: ArrayLike, *, p: float, q: float, weight: float = 0.9) -> float:
@@ -47,58 +47,42 @@ def found_again(
     The attacker takes the row that is likeliest to come from that basket, against coming from some
     other shopper. Tied rows share the hit.
     """
-    known = take(plain, targets)
-    counts = plain.counts()
-    # Any other item is too rare to tell rows apart.
-    codes = np.union1d(known.codes, np.argsort(-counts, kind="stable")[:_COMMON_ITEMS])
+    known, counts = take(plain, targets), plain.counts()
+    common = np.argsort(-counts, kind="stable")[:_COMMON_ITEMS]
+    codes = np.union1d(known.codes, common)
     granules = np.hstack([plain.granules(block, codes) for block in plain.blocks])
     randomise(granules, noise, int(random.integers(2**63)))
-    gains = np.full(len(codes), _log_odds(noise.p) - _log_odds(1 - noise.q))
-    as_empty = _log_chances(granules, np.full(len(codes), 1 - noise.q))
-    scores = as_empty - _log_chances_as_anyone(granules, plain, counts[codes], noise)
-    scores[plain.length :] = -np.inf
+    as_anyone = _as_anyone(granules[np.searchsorted(codes, common)], plain, counts[common], noise)
+    gain = _log_odds(noise.p) - _log_odds(1 - noise.q)  # for each of its items that a row shows
     hits = np.zeros(len(targets))
     for at, basket in enumerate(np.split(np.searchsorted(codes, known.codes), known.starts[1:-1])):
-        own = scores.copy()
-        _add_weights(granules, basket, gains, own)
-        if own[targets[at]] >= (best := own.max() - 1e-9):
-            hits[at] = 1 / np.count_nonzero(own >= best)
+        matches = _bits(granules[basket]).sum(axis=0, dtype=np.min_scalar_type(len(basket)))
+        scores = gain * matches[: plain.length] - as_anyone
+        is_best = scores >= scores.max() - 1e-3
+        hits[at] = is_best[targets[at]] / np.count_nonzero(is_best)
     return hits
 
 
-def _log_chances_as_anyone(
+def _as_anyone(
     granules: np.ndarray, plain: Rows, counts: np.ndarray, noise: Distortion
 ) -> np.ndarray:
-    """Of each row, from a shopper who buys items at their overall rates times an appetite."""
+    """The log of how much likelier each row is to come from some shopper than from an empty basket.
+
+    Each kind of shopper buys the items independently, at their overall rates times an appetite.
+    """
     sizes = np.diff(plain.starts)
-    kinds = np.frexp(sizes)[1]  # sizes within a factor of two are one kind of shopper
-    total = np.full(64 * granules.shape[1], -np.inf)
-    for kind in np.unique(kinds):
-        rates = np.minimum(counts * sizes[kinds == kind].mean() / max(sizes.sum(), 1), 0.99)
-        shown = 1 - noise.q + (noise.p + noise.q - 1) * rates
-        total = np.logaddexp(total, np.log(np.mean(kinds == kind)) + _log_chances(granules, shown))
-    return total
+    _, kinds, members = np.unique(np.frexp(sizes)[1], return_inverse=True, return_counts=True)
+    appetites = np.bincount(kinds, sizes) / members / max(sizes.sum(), 1)
+    shown = 1 - noise.q + (noise.p + noise.q - 1) * np.minimum(np.outer(appetites, counts), 0.99)
+    weights = _log_odds(shown) - _log_odds(1 - noise.q)
+    logs = np.hstack([weights @ _bits(part) for part in np.array_split(granules, 128, axis=1)])
+    if_blank = np.log(members) + np.log1p(-shown).sum(axis=1)
+    return np.logaddexp.reduce(logs[:, : plain.length] + if_blank[:, None]).astype(np.float32)
 
 
-def _log_chances(granules: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """Of each row, if each item shows independently with its chance."""
-    logs = np.full(64 * granules.shape[1], np.log1p(-shown).sum())
-    _add_weights(granules, np.arange(len(granules)), _log_odds(shown), logs)
-    return logs
+def _bits(granules: np.ndarray) -> np.ndarray:
+    return np.unpackbits(granules.view(np.uint8), axis=1, bitorder="little")
 
 
 def _log_odds(chance: ArrayLike) -> np.ndarray:
-    inside = np.clip(chance, 1e-12, 1 - 1e-12)
-    return np.log(inside / (1 - inside))
-
-
-@kernel
-def _add_weights(
-    granules: np.ndarray, rows: np.ndarray, weights: np.ndarray, scores: np.ndarray
-) -> None:
-    for row in rows:
-        weight = weights[row]
-        for index in range(granules.shape[1]):
-            word, part = granules[row, index], scores[64 * index : 64 * index + 64]
-            for bit in range(64):
-                part[bit] += weight if (word >> np.uint64(bit)) & np.uint64(1) else 0.0
+    return logit(np.clip(chance, 1e-12, 1 - 1e-12)).astype(np.float32)
