@@ -42,14 +42,12 @@ def quest(name: str, patterns: int = 10_000, seed: int | None = 0) -> Baskets:
         )
     sizes = np.minimum(1 + random.poisson(pattern_size - 1, patterns), width)
     inherited = np.rint(sizes * _INHERITED * random.exponential(size=patterns)).astype(np.int64)
-    pool = starts_of(sizes), np.empty(sizes.sum(), np.int32)
-    _fill_patterns(random, _cumulative_weights(random, width), inherited, *pool)
+    pool = _patterns(random, _cumulative_weights(random, width), inherited, starts_of(sizes))
     weights = _cumulative_weights(random, patterns)
     keep = random.normal(_KEEP_MEAN, _KEEP_SD, patterns)
     aims = np.minimum(1 + random.poisson(basket_size - 1, length), width)
-    starts = np.zeros(length + 1, np.int64)
     codes = np.empty(np.minimum(aims + sizes.max(), width).sum(), np.int32)
-    _fill_baskets(random, *pool, weights, keep, aims, np.full(width, -1), starts, codes)
+    starts = _fill_baskets(random, (*pool, weights, keep), aims, width, codes)
     return Baskets.over(tuple(range(width)), Rows(starts, codes[: starts[-1]], width), Origin())
 
 
@@ -79,14 +77,11 @@ def _shuffle_front(random: np.random.Generator, items: np.ndarray, count: int) -
 
 
 @kernel
-def _fill_patterns(
-    random: np.random.Generator,
-    item_weights: np.ndarray,
-    inherited: np.ndarray,
-    starts: np.ndarray,
-    items: np.ndarray,
-) -> None:
-    seen_in = np.full(len(item_weights), -1)
+def _patterns(
+    random: np.random.Generator, item_weights: np.ndarray, inherited: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and items of the patterns. Each inherits some items from the one before it."""
+    items, seen_in = np.empty(starts[-1], np.int32), np.full(len(item_weights), -1)
     for pattern in range(len(starts) - 1):
         before = items[starts[max(pattern - 1, 0)] : starts[pattern]]
         own = items[starts[pattern] : starts[pattern + 1]]
@@ -98,21 +93,16 @@ def _fill_patterns(
                 item = np.searchsorted(item_weights, random.random())
             own[at] = item
             seen_in[item] = pattern
+    return starts, items
 
 
 @kernel
 def _fill_baskets(
-    random: np.random.Generator,
-    pattern_starts: np.ndarray,
-    pattern_items: np.ndarray,
-    weights: np.ndarray,
-    keep: np.ndarray,
-    aims: np.ndarray,
-    seen_in: np.ndarray,
-    starts: np.ndarray,
-    codes: np.ndarray,
-) -> None:
-    end = 0
+    random: np.random.Generator, pool: tuple, aims: np.ndarray, width: int, codes: np.ndarray
+) -> np.ndarray:
+    """Fill the baskets with parts of patterns, and return where each starts in `codes`."""
+    pattern_starts, pattern_items, weights, keep = pool
+    starts, seen_in = np.zeros(len(aims) + 1, np.int64), np.full(width, -1)
     pattern = np.searchsorted(weights, random.random())
     for basket, aim in enumerate(aims):
         size = idle = 0
@@ -129,9 +119,9 @@ def _fill_baskets(
             for item in items[dropped:]:
                 if seen_in[item] != basket:
                     seen_in[item] = basket
-                    codes[end + size] = item
+                    codes[starts[basket] + size] = item
                     size += 1
                     idle = 0
             pattern = np.searchsorted(weights, random.random())
-        end += size
-        starts[basket + 1] = end
+        starts[basket + 1] = starts[basket] + size
+    return starts
