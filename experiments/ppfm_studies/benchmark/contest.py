@@ -8,11 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from ppfm.baskets.baskets import Baskets
-from ppfm.baskets.rows import block_rows
 from ppfm_studies.benchmark.processes import Row, Stopped, Worker, repeated
 from ppfm_studies.benchmark.tools import TOOLS
 
@@ -22,12 +19,8 @@ _RESTART = 0.3  # seconds: stopping a trial sooner would save nothing
 
 
 def write_fimi(baskets: Baskets, path: Path) -> Path:
-    labels = pa.array(map(str, baskets.items), pa.string())
     with path.open("w", newline="\n") as file:
-        for block in baskets.source.blocks:
-            starts, codes = block_rows(baskets.source, block)
-            lines = pc.binary_join(pa.ListArray.from_arrays(starts, labels.take(codes)), " ")
-            file.write("\n".join([*lines.to_pylist(), ""]))
+        file.writelines(" ".join(map(str, basket)) + "\n" for basket in baskets)
     return path
 
 
@@ -67,7 +60,7 @@ class Contest:
     def run(self, tool: str, case: Case, start: str) -> Row:
         """Time a warm call from `"memory"` or from the `"file"`, or else a whole `"process"`."""
         nothing = {"seconds": np.nan, "answer": None, "algorithm": None, "limit": case.limit}
-        if not find_spec(TOOLS[tool].module):
+        if not find_spec(TOOLS[tool].module.partition(".")[0]):
             return nothing | {"status": "absent"}
         try:
             algorithm = self._best_algorithm(tool.split(",")[0], case)
@@ -78,7 +71,7 @@ class Contest:
                 worker.ask("run", **job)
             ask = worker.afresh if start == "process" else worker.ask
             row = repeated(lambda: ask("run", case.limit, **job), self.repeats)
-            row |= {"answer": worker.ask("answer", task=case.task, baskets=case.baskets)["answer"]}
+            row["answer"] = worker.ask("answer", task=case.task, baskets=case.baskets)["answer"]
             if start != "process":  # earlier cases count towards it
                 del row["MB"]
             return nothing | row | {"status": "finished", "algorithm": algorithm}

@@ -2,11 +2,12 @@
 
 A tool has a method for each task that it can do: `mine`, `closed`, `maximal`, `rules`, and `frame`,
 which goes from lists to a frame of frozensets. Each takes the data, the minimum count and the name
-of an algorithm. Imports wait inside the methods, so that a process pays only for its own library.
+of an algorithm. Imports wait for first use, so that a process pays only for its own library.
 """
 
 from collections.abc import Callable, Iterable
-from functools import cache, partialmethod
+from functools import cache, cached_property, partialmethod
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,10 @@ class Tool:
     module: str
     algorithms: tuple[str, ...]  # the likeliest winner first
     read: Callable[..., Any]  # the quickest way from a file to something that `mine` takes
+
+    @cached_property
+    def library(self) -> Any:
+        return import_module(self.module)
 
     def load(self, path: str) -> Any:
         """The library's own form in memory."""
@@ -42,14 +47,10 @@ class Ppfm(Tool):
     module, algorithms = "ppfm", ("fast",)
 
     def read(self, path: str) -> Any:
-        import ppfm
-
-        return ppfm.read_baskets(path)
+        return self.library.read_baskets(path)
 
     def mine(self, data: Any, least: int, algorithm: str, kind: str = "all") -> Any:
-        import ppfm
-
-        return ppfm.mine(data, min_count=least, kind=kind, estimator="unbiased")
+        return self.library.mine(data, min_count=least, kind=kind, estimator="unbiased")
 
     closed, maximal = partialmethod(mine, kind="closed"), partialmethod(mine, kind="maximal")
 
@@ -64,10 +65,8 @@ class DistortedPpfm(Ppfm):
     """Mines a distortion of the baskets, at the paper's setting."""
 
     def load(self, path: str) -> Any:
-        import ppfm
-
         plain = self.read(path)
-        return ppfm.distort(plain, p=0.5, q=0.97, items=plain.items, seed=0)
+        return self.library.distort(plain, p=0.5, q=0.97, items=plain.items, seed=0)
 
 
 class Pyfim(Tool):
@@ -81,10 +80,8 @@ class Pyfim(Tool):
         return list(StreamedPyfim().read(path))
 
     def mine(self, data: Any, least: int, algorithm: str, **options: Any) -> Any:
-        import fim
-
         # Without an empty basket, it leaves out the items that are in every basket.
-        return getattr(fim, algorithm)(chain(data, [[]]), supp=-least, **options)
+        return getattr(self.library, algorithm)(chain(data, [[]]), supp=-least, **options)
 
     closed, maximal = partialmethod(mine, target="c"), partialmethod(mine, target="m")
     rules = partialmethod(
@@ -117,26 +114,20 @@ class Rusket(Tool):
         return _matrix(path)
 
     def mine(self, data: Any, least: int, algorithm: str, names: bool = False) -> Any:
-        import rusket
-
         support = (least - _HALF_A_BASKET) / data.shape[0]
-        return rusket.mine(data, min_support=support, method=algorithm, use_colnames=names)
+        return self.library.mine(data, min_support=support, method=algorithm, use_colnames=names)
 
     def rules(self, data: Any, least: int, algorithm: str) -> Any:
-        import rusket
-
-        found = self.mine(data, least, algorithm)
-        return rusket.association_rules(found, data.shape[0], min_threshold=_PEERS_CONFIDENCE)
+        found, baskets = self.mine(data, least, algorithm), data.shape[0]
+        return self.library.association_rules(found, baskets, min_threshold=_PEERS_CONFIDENCE)
 
     def frame(self, data: Any, least: int, algorithm: str) -> Any:
-        import rusket
-
-        found = self.mine(rusket.from_transactions(data), least, algorithm, names=True)
+        found = self.mine(self.library.from_transactions(data), least, algorithm, names=True)
         return found.assign(itemsets=list(map(frozenset, found["itemsets"].tolist())))
 
 
 class Mlxtend(Tool):
-    module, algorithms = "mlxtend", ("fpgrowth",)
+    module, algorithms = "mlxtend.frequent_patterns", ("fpgrowth",)
 
     def read(self, path: str) -> Any:
         import pandas as pd
@@ -146,19 +137,15 @@ class Mlxtend(Tool):
         return pd.DataFrame.sparse.from_spmatrix(matrix[:, bought], columns=bought.astype(str))
 
     def mine(self, data: Any, least: int, algorithm: str) -> Any:
-        from mlxtend import frequent_patterns
-
         support = (least - _HALF_A_BASKET) / len(data)
-        return getattr(frequent_patterns, algorithm)(data, support, use_colnames=True)
+        return getattr(self.library, algorithm)(data, support, use_colnames=True)
 
     def maximal(self, data: Any, least: int, algorithm: str) -> Any:
         return self.mine(data, least, "fpmax")
 
     def rules(self, data: Any, least: int, algorithm: str) -> Any:
-        from mlxtend.frequent_patterns import association_rules
-
         found = self.mine(data, least, algorithm)
-        return association_rules(found, len(data), min_threshold=_PEERS_CONFIDENCE)
+        return self.library.association_rules(found, len(data), min_threshold=_PEERS_CONFIDENCE)
 
     def frame(self, data: Any, least: int, algorithm: str) -> Any:
         import pandas as pd
@@ -176,8 +163,9 @@ def _matrix(path: str) -> Any:
 
     numbers = np.fromstring(Path(path).read_bytes().replace(b"\n", b" -1 "), np.int32, sep=" ")
     ends, items = np.flatnonzero(numbers < 0), numbers[numbers >= 0]
-    unended = [len(items)] * int(numbers[-1] >= 0)
-    starts = np.concatenate([[0], ends - np.arange(len(ends)), unended]).astype(np.int32)
+    starts = np.append(0, ends - np.arange(len(ends))).astype(np.int32)
+    if numbers[-1] >= 0:  # the last line has no end
+        starts = np.append(starts, np.int32(len(items)))
     return sparse.csr_matrix((np.ones(len(items), bool), items, starts))
 
 
