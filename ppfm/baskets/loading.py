@@ -8,7 +8,7 @@ A table goes through five steps, which carry out the rules of docs/files.md:
 4. The layout turns the rows into baskets, which wait in a `Spool`.
 5. The labels become the catalogue, and one line says what was read.
 
-A `_doubt` method, here and in `Plan`, stops the read unless an option has settled its doubt.
+`Plan` holds the guesses, and the doubts that stop a read unless an option settles them.
 """
 
 import io
@@ -19,7 +19,7 @@ import sys
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import chain, takewhile, zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -35,18 +35,11 @@ from ppfm.baskets.reading.tokenizer import BLANK, Cells, Tokenizer, tidy, tidy_a
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError
 from ppfm.files import StrPath, open_bytes, read_text
-from ppfm.tables import BLANKS, SEPARATORS, SPACE, STDIN, Table
+from ppfm.tables import BLANKS, SPACE, STDIN, Table
 
 Read = tuple[tuple[Hashable, ...], Source, Origin]
 
 MAX_PURCHASES = 100_000_000  # of the long layout, since they are grouped in memory
-
-_OTHER_FORMATS = {
-    rb'\s*(\[\s*[\[{]|(\[\s*)?{\s*"[^"\n]*"\s*:)': "JSON. Load it in Python and give it to Baskets",
-    rb"(?i)(%.*\n|\n)*@relation |\s*<[?!ht]|%%Matrix": "ARFF, HTML, XML or Matrix Market. Use CSV",
-    rb"([01]{6,}\n){3}": "rows of 0 and 1 without separators. Put commas between the digits",
-    rb"([#%@].*\n)*[\d ]+(-1 |:\d+:)": "SPMF's sequences or utilities. Give plain transactions",
-}
 
 
 def read_catalogue(path: StrPath) -> list[str]:
@@ -72,14 +65,7 @@ def from_file(path: StrPath, options: Options) -> Read:
             return from_coded(*responses.read(lines, source, origin, options.distortion), options)
         if not table.text:
             frame, options = _prepared(table.frame, options)
-            return _Reader(tables.frame_table(frame, source, options)).read(origin)
-        for pattern, what in _OTHER_FORMATS.items():
-            if re.match(pattern, table.head) and not options.has("layout", "separator"):
-                way = {"it holds baskets after all": {"layout": "ragged"}}
-                raise table.refusal(f"the text seems to be {what}", way)
-        if not options.separator and re.match(rb"([\[{(][^][{}()\n]*[]})]\n+){2}", table.head):
-            table.rows = [[table.separator.join(row)] for row in table.rows]  # each line is a list
-            table.separator, table.options = "\t", replace(options, split=options.split or ",")
+            table = tables.frame_table(frame, source, options)
         return _Reader(table).read(origin)
 
 
@@ -219,7 +205,10 @@ class _Reader:
             keys = baskets * (len(self.labels) + 1) + self._ids(column[at]) + 1
             _, firsts, baskets = np.unique(keys, return_index=True, return_inverse=True)
         baskets, count = np.argsort(np.argsort(firsts))[baskets], len(firsts)
-        self._doubt_baskets(column[plan.basket[0]], items, count)
+        plan.doubt_baskets(items, count)
+        if not self.options.basket and np.any(self._ids(column[plan.basket[0]], BLANKS) < 0):
+            way = {"that is an id too": {"basket": self.table.name(plan.basket[0])}}
+            raise self.table.refusal("some rows have NULL or the like for a basket. Mend them", way)
         self.buyers = [self._shared(at, column[at], baskets, count) for at in plan.customer]
         for at in plan.occasions:
             self._shared(at, column[at], baskets, count)
@@ -303,11 +292,8 @@ class _Reader:
             labels = [label if count and not is_padding(label) else "" for label, count in uses]
         if table.source:
             labels = self._spelt(labels if table.text else [tidy(str(each)) for each in labels])
-        if table.text:
-            # Whole numbers raise no doubt by their uses, which take time to count.
-            counts = Counter[str]() if "".join(labels).isdigit() else self._uses(labels)
-            self._doubt_items(counts)
-            self._doubt_first_row(counts)
+        if table.text and not "".join(labels).isdigit():
+            plan.doubt_items(self._uses(labels))
         return catalogue_of(self._renamed(labels) if self.names else labels, "")
 
     def _uses(self, labels: list[str]) -> Counter[str]:
@@ -344,64 +330,6 @@ class _Reader:
         uses = Counter(map(canonical, names.values()))
         shared = {code for code, name in names.items() if uses[canonical(name)] > 1}
         return [f"{names[code]} ({code})" if code in shared else names[code] for code in codes]
-
-    def _doubt_baskets(self, ids: np.ndarray, items: np.ndarray, count: int) -> None:
-        """Purchases that were grouped into `count` baskets may have been something else."""
-        plan, table = self.plan, self.table
-        if not self.options.has("layout", "split") and plan.split != LISTS:
-            lists = {"a cell lists items": {"split": plan.split or "space"}}
-            lists["a cell is one item"] = {"split": ""}
-            if plan.split and len(items) > count:
-                raise table.refusal("some items look like lists", lists)
-            if len(items) == count > 1 and not (plan.split or plan.quantity):
-                raise table.refusal("no basket has two rows", lists)
-            is_full = len(items) == count * np.count_nonzero(np.bincount(items[items >= 0]))
-            if is_full and count > 3 and len(plan.columns) > 2 and not plan.quantity:
-                problem = "every basket has every item. If a column holds amounts, name it Quantity"
-                raise table.refusal(problem, {"each row is a purchase": {"layout": "long"}})
-        if not self.options.basket and np.any(self._ids(ids, BLANKS) < 0):
-            way = {"that is an id too": {"basket": table.name(plan.basket[0])}}
-            raise table.refusal("some rows have NULL or the like for a basket. Mend them", way)
-
-    def _doubt_items(self, uses: Counter[str]) -> None:
-        """An item may be several, if it has lines or a separator that the first rows lacked."""
-        table, is_spaced = self.table, self.table.separator == SPACE
-        marks: dict[str, dict] = {"\n": {"it is": {"split": "newline"}}}
-        is_told = self.options.has("separator", "layout") or self.plan.split is not None
-        if not is_told and (is_spaced or len(self.plan.columns) == 1):
-            # Spaces may separate a lone column's words if some word occurs in different lines.
-            words = [word for label in uses for word in {*label.split()}]
-            is_wordy = len({*words}) < len(words) and not table.source.lower().endswith(".xlsx")
-            for mark in (*SEPARATORS, SPACE) if is_wordy else SEPARATORS:
-                marks[mark] = {"it is": {"separator": mark}}
-                marks[mark]["it is one"] = {"separator": table.separator}
-            marks.pop(table.separator, None)
-        for mark, ways in marks.items():
-            if label := next((label for label in uses if mark in label), None):
-                raise table.refusal(f"the item {label[:40]!r} may be several", ways)
-        others = [label for label in uses if label and not label.isdigit()]
-        is_mixed = 0 < 3 * sum(map(uses.__getitem__, others)) <= 2 * uses.total()
-        if is_mixed and is_spaced and not is_told and not table.head.startswith(b"@"):
-            problem = f"whole numbers are mixed with tokens such as {others[0][:40]!r}"
-            raise table.refusal(problem, {"each of them is an item": {"layout": "fimi"}})
-
-    def _doubt_first_row(self, uses: Counter[str]) -> None:
-        """It may be a title if its cells occur nowhere else, or a header if only below it."""
-        table, plan = self.table, self.plan
-        if table.names or self.options.has("distortion", "header_rows"):
-            return
-        rows = [[*filter(None, row[1:] if plan.layout == "long" else row)] for row in table.body]
-        titles = list(takewhile(lambda row: row and all(uses[cell] == 1 for cell in row), rows))
-        is_title = 0 < len(titles) < len(rows) and len(rows[0]) in (1, max(map(len, rows)))
-        gaps = {"", plan.missing, *BLANKS}
-        is_aligned = all({*cells} - gaps == {cells[0]} for cells in plan.columns)
-        holes = ([cell in gaps for cell in row] for row in table.body)
-        is_header = is_aligned and any(row != sorted(row) for row in holes)
-        if is_header or (is_title and max(uses.values()) > 1):
-            tops = [table.rows.index(row) + 1 for row in table.body[: min(len(titles), 3) or 1]]
-            ways = {f"the data starts below line {top}": {"header_rows": top} for top in tops}
-            ways["it is data"] = {"header_rows": table.top}
-            raise table.refusal("the first row may be a title or a header", ways)
 
 
 def is_frame(data: object) -> bool:

@@ -4,9 +4,9 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, compress, groupby, zip_longest
+from itertools import chain, compress, groupby, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ import numpy as np
 from ppfm import tables
 from ppfm.baskets.distortion import Distortion
 from ppfm.errors import InputError, one_of
-from ppfm.tables import BLANKS, SPACE, Column, Sample, Table, list_mark, words
+from ppfm.tables import BLANKS, SEPARATORS, SPACE, Column, Sample, Table, list_mark, words
 
 LISTS = "\0"  # stands for `split` where a frame's cells are Python's lists
 
@@ -44,6 +44,12 @@ _DATE = re.compile(
 )
 _NUMBER = re.compile(rf"{_DATE.pattern}|-?\d[\d.,]*|(?i:true|false|yes|no)")
 _NO_ITEM = re.compile(rf"{_DATE.pattern}|\S+@\S+\.\w+|\d+\.\d\d")  # dates, addresses and prices
+_OTHER_FORMATS = {
+    rb'\s*(\[\s*[\[{]|(\[\s*)?{\s*"[^"\n]*"\s*:)': "JSON. Load it in Python and give it to Baskets",
+    rb"(?i)(%.*\n|\n)*@relation |\s*<[?!ht]|%%Matrix": "ARFF, HTML, XML or Matrix Market. Use CSV",
+    rb"([01]{6,}\n){3}": "rows of 0 and 1 without separators. Put commas between the digits",
+    rb"([#%@].*\n)*[\d ]+(-1 |:\d+:)": "SPMF's sequences or utilities. Give plain transactions",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +104,8 @@ class Plan:
     """
 
     def __init__(self, table: Table) -> None:
+        if table.text and not table.options.separator:
+            _find_format(table)
         self.table, self.options = table, (options := table.options)
         if not table.find_header():
             _find_other_header(table)
@@ -188,11 +196,10 @@ class Plan:
             return False
         if _are_flags(cells):
             return is_named or len(kept) > 2 or "0" in cells
-        zeros = sum(uses[cell] for cell in cells if not quantity(cell))
-        if not is_named and 5 * zeros < uses.total():
+        zeros = {cell for cell in uses if not quantity(cell)}
+        if not is_named and 5 * sum(uses[cell] for cell in zeros & cells) < uses.total():
             return False
-        gaps = ([quantity(cell) == 0 for cell in row] for row in zip(*kept, strict=True))
-        if any(row != sorted(row) for row in gaps):  # padding would stand only at a row's end
+        if _has_holes(zip(*kept, strict=True), zeros):
             return True
         return False if self.missing else None
 
@@ -265,12 +272,14 @@ class Plan:
         rows = [list(compress(row, is_item)) for row in table.body]
         if options.missing is None and table.text and self.is_even:
             self._find_padding(rows)
+        gaps = {"", self.missing, *BLANKS}  # a cell may repeat its column's name to mark an item
+        if all({*cells} - gaps == {*cells[:1]} for cells in columns) and _has_holes(rows, gaps):
+            self._doubt_title(1, "names every item, and may be a header")
         is_told = self.split is not None or options.separator or options.layout == "fimi"
         if not is_told and all(len(row) - row.count("") < 2 for row in rows):
             self.split = list_mark(list({*chain(*rows)}))
             if self.split and (options.layout or not self.basket + self.skipped):
-                ways = {"it lists items": {"split": self.split}, "it is one item": {"split": ""}}
-                raise table.refusal("some rows have a whole list in one cell", ways)
+                raise self._list_or_item("some rows have a whole list in one cell")
         if not self.item and not self.is_vouched:
             self._doubt_columns(places, rows)
             is_by_customer = before and 0 in table.named(*CUSTOMER_NAMES)  # customers do recur
@@ -299,8 +308,9 @@ class Plan:
 
     def _doubt_columns(self, places: list[int], rows: Sample) -> None:
         """Look for cells that are no items: in any column of even rows, or at uneven rows' ends."""
-        ends = {tuple(bool(_NO_ITEM.fullmatch(cell)) for cell in row[-2:]) for row in rows}
-        if ends == {(False, True)} and not (self.is_even or self.options.layout):
+        ends = ([bool(_NO_ITEM.fullmatch(cell)) for cell in row[-2:]] for row in rows)
+        is_uneven = rows and not self.is_even and not self.options.layout
+        if is_uneven and all(end == [False, True] for end in ends):
             way = {"they are items": {"ignore": [*self.options.ignore, 0]}}
             raise self.table.refusal("each row ends in an amount, date or address. Remove it", way)
         suspects = places if self.is_even else places[:2]
@@ -348,6 +358,69 @@ class Plan:
             ways["the column holds items"] = {"ignore": [*ignored, 0]}
             raise self.table.refusal(f"column {names[0]!r} may hold ids, names or dates", ways)
 
+    def doubt_baskets(self, items: np.ndarray, count: int) -> None:
+        """Check the purchases of the whole table, which make `count` baskets."""
+        if self.options.has("layout", "split") or self.split == LISTS:
+            return
+        if self.split and len(items) > count:
+            raise self._list_or_item("some items look like lists")
+        if self.split or self.quantity:
+            return
+        if len(items) == count > 1:
+            raise self._list_or_item("no basket has two rows")
+        width = np.count_nonzero(np.bincount(items[items >= 0]))
+        if len(items) == count * width and count > 3 and len(self.columns) > 2:
+            problem = "every basket has every item. If a column holds amounts, name it Quantity"
+            raise self.table.refusal(problem, {"each row is a purchase": {"layout": "long"}})
+
+    def doubt_items(self, uses: Counter[str]) -> None:
+        """Check the items of the whole text, given how often each occurs."""
+        table = self.table
+        self._doubt_mark("\n", uses, {"it is": {"split": "newline"}})
+        if self.split is None and not self.options.has("separator", "layout"):
+            self._doubt_separator(uses)
+        start = 1 if self.layout == "long" else 0  # a basket's id is no item
+        rows = [[cell for cell in row[start:] if cell] for row in table.body]
+        titles = list(takewhile(lambda row: row and all(uses[cell] == 1 for cell in row), rows))
+        is_title = 0 < len(titles) < len(rows) and len(rows[0]) in (1, max(map(len, rows)))
+        if is_title and max(uses.values()) > 1:
+            self._doubt_title(min(len(titles), 3), "occurs nowhere else, and may be a title")
+
+    def _doubt_separator(self, uses: Counter[str]) -> None:
+        """White space, or a lone column, was assumed because the first rows showed no mark."""
+        table, is_spaced = self.table, self.table.separator == SPACE
+        if not is_spaced and len(self.columns) != 1:
+            return
+        # Spaces may separate a lone column's words if some word occurs in different lines.
+        is_wordy = _repeats([word for label in uses for word in {*label.split()}])
+        is_sheet = table.source.lower().endswith(".xlsx")
+        for mark in (*SEPARATORS, SPACE) if is_wordy and not is_sheet else SEPARATORS:
+            if mark != table.separator:
+                ways = {"it is": {"separator": mark}, "it is one": {"separator": table.separator}}
+                self._doubt_mark(mark, uses, ways)
+        others = [label for label in uses if label and not label.isdigit()]
+        is_mixed = 0 < 3 * sum(uses[label] for label in others) <= 2 * uses.total()
+        if is_mixed and is_spaced and not table.head.startswith(b"@"):
+            problem = f"whole numbers are mixed with tokens such as {others[0][:40]!r}"
+            raise table.refusal(problem, {"each of them is an item": {"layout": "fimi"}})
+
+    def _doubt_mark(self, mark: str, labels: Iterable[str], ways: dict) -> None:
+        if found := [label for label in labels if mark in label]:
+            raise self.table.refusal(f"the item {found[0][:40]!r} may be several", ways)
+
+    def _doubt_title(self, count: int, problem: str) -> None:
+        """Any of the first `count` rows may stand above the data."""
+        table = self.table
+        if not (table.names or self.options.has("distortion", "header_rows")):
+            tops = [table.rows.index(row) + 1 for row in table.body[:count]]
+            ways = {f"the data starts below line {top}": {"header_rows": top} for top in tops}
+            ways["it is data"] = {"header_rows": table.top}
+            raise table.refusal(f"the first row {problem}", ways)
+
+    def _list_or_item(self, problem: str) -> InputError:
+        ways = {"a cell lists items": {"split": self.split or "space"}}
+        return self.table.refusal(problem, ways | {"a cell is one item": {"split": ""}})
+
     def _unclear(self, problem: str) -> InputError:
         """A refusal with advice for each layout that the table may have."""
         ways, ragged = self._as_purchases(), {"layout": "ragged"}
@@ -373,6 +446,18 @@ class Plan:
                 case = f"column {where} names the basket, and column {item!r} the item"
                 ways[case] = {"basket": basket, "item": item}
         return ways
+
+
+def _find_format(table: Table) -> None:
+    """Refuse text that is no table, and take lines such as {tea,jam} for one cell each."""
+    options = table.options
+    for pattern, what in _OTHER_FORMATS.items():
+        if re.match(pattern, table.head) and not options.layout:
+            way = {"it holds baskets after all": {"layout": "ragged"}}
+            raise table.refusal(f"the text seems to be {what}", way)
+    if re.match(rb"([\[{(][^][{}()\n]*[]})]\n+){2}", table.head):
+        table.rows = [[table.separator.join(row)] for row in table.rows]
+        table.separator, table.options = "\t", replace(options, split=options.split or ",")
 
 
 def _find_other_header(table: Table) -> None:
@@ -430,6 +515,12 @@ def _counts_up(cells: Sequence[str]) -> bool:
 
 def _repeats(cells: Sequence) -> bool:
     return len(set(cells)) < len(cells)
+
+
+def _has_holes(rows: Iterable[Sequence[str]], gaps: set[str]) -> bool:
+    """Whether a gap ever comes before a filled cell, which padding does not."""
+    marks = ([cell in gaps for cell in row] for row in rows)
+    return any(row != sorted(row) for row in marks)
 
 
 def _is_apart(cells: Sequence[str], uses: Counter[str]) -> bool:

@@ -63,7 +63,7 @@ class Cells(NamedTuple):
 
     def filled(self) -> np.ndarray:
         """Whether each row has anything in it."""
-        return np.diff(self.only(self.raw == BLANK).starts) < np.diff(self.starts)
+        return np.diff(self.only(self.raw != BLANK).starts) > 0
 
 
 class Tokenizer:
@@ -91,21 +91,20 @@ class Tokenizer:
         """
         self._line = self._row = line
         rest, pending = b"", None
-        buffers = spare = np.empty((3, 0), np.int32)
+        buffers = np.empty((2, 0), np.int32)
         # One thread numbers a chunk's cells, while this one finds the ends of the next chunk's.
         with ThreadPoolExecutor(1) as pool:
-            for chunk in chunks:
+            for turn, chunk in enumerate(chunks):
                 text = rest + chunk
-                buffers, spare = spare, buffers
-                if buffers.shape[1] <= len(text):
-                    buffers = np.empty((3, 2 * len(text) + 1), np.int32)
-                ends, raw, starts = buffers
+                if buffers.shape[1] <= 3 * len(text):  # each byte may end a cell and a row
+                    buffers = np.empty((2, 4 * len(text) + 1), np.int32)
                 find_ends = _quoted_ends if b'"' in text else _plain_ends
-                count = find_ends(np.frombuffer(text, np.uint8), self._is_end, ends)
-                size = ends[count - 1] + 1 if count else 0
+                count = find_ends(np.frombuffer(text, np.uint8), self._is_end, buffers[turn % 2])
+                ends, raw, starts = np.split(buffers[turn % 2], [count, 2 * count])
+                size = ends[-1] + 1 if count else 0
                 rest = text[size:]  # a row whose quotes are still open
                 done = pending and pending.result()
-                pending = pool.submit(self._number, text[:size], ends[:count], raw, starts)
+                pending = pool.submit(self._number, text[:size], ends, raw, starts)
                 if done:
                     yield done
                 if len(rest) > MAX_QUOTED_BYTES:
