@@ -35,7 +35,7 @@ from ppfm.baskets.reading.tokenizer import BLANK, Cells, Tokenizer, tidy, tidy_a
 from ppfm.baskets.rows import Rows
 from ppfm.errors import InputError
 from ppfm.files import StrPath, open_bytes, read_text
-from ppfm.tables import BLANKS, SPACE, STDIN, Table
+from ppfm.tables import BLANKS, SPACE, STDIN, Table, words
 
 Read = tuple[tuple[Hashable, ...], Source, Origin]
 
@@ -64,8 +64,7 @@ def from_file(path: StrPath, options: Options) -> Read:
         if lines := _responses(table):
             return from_coded(*responses.read(lines, source, origin, options.distortion), options)
         if not table.text:
-            frame, options = _prepared(table.frame, options)
-            table = tables.frame_table(frame, source, options)
+            table = tables.frame_table(_prepared(table.frame, options), source, options)
         return _Reader(table).read(origin)
 
 
@@ -127,7 +126,8 @@ class _Reader:
         if source.length and tables.log.isEnabledFor(logging.INFO):
             common = [items[at] for at in np.argsort(-source.counts(), kind="stable")[:3]]
             roles = {"item": plan.item} if plan.layout == "long" else {}
-            roles |= {key: vars(plan)[key] for key in ("basket", "quantity", "customer", "label")}
+            for role in ("basket", "quantity", "customer", "label"):
+                roles[role] = getattr(plan, role)
             counts = f"{source.length:,} baskets of {len(items):,} items, most often {common}"
             self.table.announce(f"{plan.layout} layout", roles, counts)
         return _without_responses(items, source, replace(origin, renamed=bool(plan.label)))
@@ -159,7 +159,8 @@ class _Reader:
             codes, values = (np.arange(len(column)), column) if is_lists else column.factorize()
         except TypeError as error:
             raise table.refusal(f"column {table.name(at)!r} has a cell that is no label") from error
-        self.labels += (labels := list(map(tables.whole, values.tolist())))
+        labels = list(map(tables.whole, values.tolist()))
+        self.labels += labels
         is_blank = [isinstance(each, str) and each.strip() in ("", plan.missing) for each in labels]
         return np.where(np.array([*is_blank, True])[codes], BLANK, codes + known)
 
@@ -197,9 +198,7 @@ class _Reader:
     def _purchases(self) -> Iterator[Cells]:
         """A row is a purchase. The baskets come in the order of their first rows."""
         plan = self.plan
-        column = self._columns(
-            plan.item + plan.basket + plan.customer + plan.label + plan.occasions
-        )
+        column = self._columns()
         items, baskets = column[plan.item[0]], np.zeros(1, np.int64)
         for at in plan.basket:
             keys = baskets * (len(self.labels) + 1) + self._ids(column[at]) + 1
@@ -217,9 +216,10 @@ class _Reader:
             self.names = dict(pair for pair, _ in reversed(pairs) if min(pair) >= 0)
         yield Cells.grouped(baskets[items >= 0], items[items >= 0], count)
 
-    def _columns(self, places: list[int]) -> dict[int, np.ndarray]:
-        """The item's column and some others, without returns and rows that have no item."""
+    def _columns(self) -> dict[int, np.ndarray]:
+        """The columns that have a role, without returns and rows that have no item."""
         plan, table, parts, returns = self.plan, self.table, [], 0
+        places = plan.item + plan.basket + plan.customer + plan.label + plan.occasions
         for cells in self._cells(places + plan.quantity):
             columns = np.stack([cells.column(at) for at in places])
             items, has_basket = columns[0], columns[1 : 1 + len(plan.basket)].max(axis=0) >= 0
@@ -362,13 +362,18 @@ def from_memory(data: Any, options: Options) -> Read:
     import pandas as pd
 
     if is_frame(data):
-        frame, options = _prepared(data := tables.to_pandas(data), options)
-    elif isinstance(data, list | tuple) and {*map(type, data)} <= {list, tuple}:
-        frame = data = pd.DataFrame(dict(enumerate(zip_longest(*data))))  # pandas would not pad
+        data, roles = tables.to_pandas(data), (*options.basket, options.item)
+        if options.item is not None and 0 in roles and 0 in data:  # only names can include 0
+            places = {name: str(at) for at, name in enumerate(data, 1)}
+            *basket, item = (places.get(each, each) for each in roles)
+            options = replace(options, basket=basket, item=item)
+        frame = _prepared(data, options)
     else:
+        if isinstance(data, list | tuple) and {*map(type, data)} <= {list, tuple}:
+            data = dict(enumerate(zip_longest(*data)))  # pandas deprecates padding them
         frame = data = pd.DataFrame(data)
     is_plain = frame is data and not has_roles and options.layout in (None, "matrix")
-    if is_plain and (rows := _one_hot(frame)):
+    if is_plain and frame.size and (rows := _one_hot(frame)):
         return _without_responses(_distinct(frame.columns.tolist()), rows, origin)
     return _Reader(tables.frame_table(frame, "", options)).read(origin)
 
@@ -396,12 +401,14 @@ def _one_hot(frame: Any) -> Rows | None:
     holders = []
     for _, column in frame.items():
         values = np.nan_to_num(np.asarray(column))
-        if values.dtype.kind not in "biuf" or np.any(values[values != 0] != 1):
+        if values.dtype.kind not in "biuf":
             return None
         holders.append(np.flatnonzero(values))
+        if np.any(values[holders[-1]] != 1):
+            return None
     codes = np.repeat(np.arange(len(holders)), list(map(len, holders)))
-    starts, raw, _ = Cells.grouped(np.concatenate([np.zeros(0, int), *holders]), codes, len(frame))
-    return Rows(starts, raw, len(holders))
+    cells = Cells.grouped(np.concatenate(holders), codes, len(frame))
+    return Rows(cells.starts, cells.raw, len(holders))
 
 
 def _distinct(items: list[Hashable]) -> tuple[Hashable, ...]:
@@ -410,25 +417,21 @@ def _distinct(items: list[Hashable]) -> tuple[Hashable, ...]:
     return tuple(items)
 
 
-def _prepared(frame: Any, options: Options) -> tuple[Any, Options]:
+def _prepared(frame: Any, options: Options) -> Any:
     """A frame without a pivot table's margins, and with columns for the index levels in use."""
     index, given = frame.index, options.given_columns
-    is_by_item = frame.columns.name and re.fullmatch("|".join(ITEM_NAMES), tables.words(index.name))
-    if is_by_item and not options.has("layout", "basket", "item"):
-        raise InputError("Each row seems to be an item. Transpose it, or give layout='matrix'.")
-    for name in (name for name in index.names if name and name not in frame):
-        is_customer = re.fullmatch("|".join(CUSTOMER_NAMES), tables.words(name))
-        if name in given or (is_customer and not index.get_level_values(name).is_unique):
-            frame = frame.assign(**{name: index.get_level_values(name)})
-    if frame.size and (frame.index[-1], frame.columns[-1]) == ("All", "All"):
-        frame = frame.iloc[:-1, :-1]
-    if options.item is not None and 0 in (*options.basket, options.item) and 0 in frame:
-        place = {name: str(at) for at, name in enumerate(frame, 1)}  # with 0, these are all names
-        *basket, item = (place.get(each, each) for each in (*options.basket, options.item))
-        return frame, replace(options, basket=basket, item=item)
     if any(each in range(1, frame.shape[1] + 1) and each in frame for each in given):
         raise InputError(
             "This frame's columns are named by numbers, so a number could mean two of them. "
             "Give a column's place from 1 as a string, such as '1' for the first."
         )
-    return frame, options
+    is_by_item = frame.columns.name and re.fullmatch("|".join(ITEM_NAMES), words(index.name))
+    if is_by_item and not options.has("layout", "basket", "item"):
+        raise InputError("Each row seems to be an item. Transpose it, or give layout='matrix'.")
+    for name in (name for name in index.names if name and name not in frame):
+        level = index.get_level_values(name)
+        is_customer = re.fullmatch("|".join(CUSTOMER_NAMES), words(name))
+        if name in given or (is_customer and not level.is_unique):
+            frame = frame.assign(**{name: level})
+    has_margins = frame.size and (index[-1], frame.columns[-1]) == ("All", "All")
+    return frame.iloc[:-1, :-1] if has_margins else frame

@@ -1,4 +1,4 @@
-"""The layouts of a table of baskets: which one it has, and the role of each column."""
+"""Every guess about a table of baskets: its header, its layout and the role of each column."""
 
 import math
 import re
@@ -100,13 +100,15 @@ def quantity(cell: str) -> float:
 class Plan:
     """A table's layout, and the columns of each role, as the options and the first rows show them.
 
+    A `doubt` method only ever stops the read, and not if an option has settled its doubt.
     Columns are held as lists of places from 0, since a role may have none or several.
     """
 
     def __init__(self, table: Table) -> None:
         if table.text and not table.options.separator:
             _find_format(table)
-        self.table, self.options = table, (options := table.options)
+        options = table.options
+        self.table, self.options = table, options
         if not table.find_header():
             _find_other_header(table)
         if table.text and not table.body and not options.distortion:
@@ -273,7 +275,8 @@ class Plan:
         if options.missing is None and table.text and self.is_even:
             self._find_padding(rows)
         gaps = {"", self.missing, *BLANKS}  # a cell may repeat its column's name to mark an item
-        if all({*cells} - gaps == {*cells[:1]} for cells in columns) and _has_holes(rows, gaps):
+        is_aligned = all({*cells} - gaps == {*cells[:1]} for cells in columns)
+        if is_aligned and _has_holes(table.body, gaps):
             self._doubt_title(1, "names every item, and may be a header")
         is_told = self.split is not None or options.separator or options.layout == "fimi"
         if not is_told and all(len(row) - row.count("") < 2 for row in rows):
@@ -335,18 +338,19 @@ class Plan:
             return False
         has_digit = re.compile(r"\d").search
         are_codes = len(own) > 1 and all(map(has_digit, own)) and not any(map(has_digit, others))
-        return are_codes or (len(own) > 4 and sum(map(uses.__getitem__, others)) >= 2 * len(others))
+        others_recur = sum(uses[cell] for cell in others) >= 2 * len(others)
+        return are_codes or (len(own) > 4 and others_recur)
 
     def _doubt_purchases(self) -> None:
         """A narrow table may hold purchases: grouped by their ids, or as pairs in any order."""
-        if len(self.columns) in (2, 3) and self._is_grouped():
+        if len(self.columns) not in (2, 3):
+            return
+        ids, items, *others = self.columns
+        are_pairs = all(ids + items) and not (others or self.skipped or self.options.distortion)
+        are_numbers = len(ids) >= 20 and "".join(ids).isdigit()
+        are_unlike = len(ids) > 2 and len(set(ids)) > 1 and set(ids).isdisjoint(items)
+        if self._is_grouped() or (are_pairs and (are_numbers or are_unlike)):
             self._doubt([0])
-        if len(self.columns) == 2 and not (self.skipped or self.options.distortion):
-            ids, items = self.columns
-            are_numbers = len(ids) >= 20 and "".join(ids).isdigit()
-            are_unlike = len(ids) > 2 and len(set(ids)) > 1 and set(ids).isdisjoint(items)
-            if all(ids + items) and (are_numbers or are_unlike):
-                self._doubt([0])
 
     def _doubt(self, places: list[int]) -> None:
         """Stop if there are any such columns, since they may hold no items."""
