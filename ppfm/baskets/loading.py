@@ -373,8 +373,8 @@ def from_memory(data: Any, options: Options) -> Read:
             data = dict(enumerate(zip_longest(*data)))  # pandas deprecates padding them
         frame = data = pd.DataFrame(data)
     is_plain = frame is data and not has_roles and options.layout in (None, "matrix")
-    if is_plain and frame.size and (rows := _one_hot(frame)):
-        return _without_responses(_distinct(frame.columns.tolist()), rows, origin)
+    if is_plain and frame.size and (source := _one_hot(frame)):
+        return _without_responses(_distinct(frame.columns.tolist()), source, origin)
     return _Reader(tables.frame_table(frame, "", options)).read(origin)
 
 
@@ -428,10 +428,12 @@ def _prepared(frame: Any, options: Options) -> Any:
     is_by_item = frame.columns.name and re.fullmatch("|".join(ITEM_NAMES), words(index.name))
     if is_by_item and not options.has("layout", "basket", "item"):
         raise InputError("Each row seems to be an item. Transpose it, or give layout='matrix'.")
-    for name in (name for name in index.names if name and name not in frame):
+    levels = [name for name in index.names if name and name not in frame]
+    if any(name in given for name in levels):
+        return frame.reset_index()
+    for name in levels:
         level = index.get_level_values(name)
-        is_customer = re.fullmatch("|".join(CUSTOMER_NAMES), words(name))
-        if name in given or (is_customer and not level.is_unique):
+        if re.fullmatch("|".join(CUSTOMER_NAMES), words(name)) and not level.is_unique:
             frame = frame.assign(**{name: level})
     has_margins = frame.size and (index[-1], frame.columns[-1]) == ("All", "All")
     return frame.iloc[:-1, :-1] if has_margins else frame

@@ -60,6 +60,8 @@ def test_a_frame_and_its_parquet_file(form, tmp_path):
         (pa.Table.from_pandas(LONG), {}),
         (LONG.set_axis(["a", "b"], axis=1), {"basket": "a", "item": "b"}),
         (LONG.set_axis([0, 1], axis=1), {"basket": 0, "item": 1}),
+        (LONG.assign(note="x").set_index(["order", "item"]), {"basket": "order"}),
+        (pa.Table.from_pandas(LONG).to_reader(), {}),
         (LONG.set_index("order"), {"basket": "order", "item": "item"}),
         (LONG.assign(item=[[item] for item in LONG["item"]]), {"basket": "order"}),
         (padded(ROWS, columns=["a", "b", "c"]), {"layout": "ragged"}),
