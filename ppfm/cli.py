@@ -96,7 +96,9 @@ METHODS = ["pool", "ctupps", "suppression", "pritop"]
 LAYOUTS = "Each row is item numbers (fimi), names (ragged), a purchase (long) or flags (matrix)."
 ANY_OF = "Repeat it to allow any of several items."
 
-INPUT, TAGS, FOLDER = path("source", "INPUT"), path("source", "TAGS"), path("folder", "DIR")
+INPUT = path("source", "INPUT")
+TAGS = path("source", "TAGS")
+FOLDER = path("folder", "DIR")
 FORCE = option("--force", bool, "Replace the output if it exists.")
 MAX_SIZE = option("--max-size", int, "The most items in an itemset.")
 SEED = option("--seed", click.IntRange(0), "Repeatable noise, for experiments. It is not private.")
@@ -212,8 +214,9 @@ def mine(source: Path, out: Path | None, closed: bool, maximal: bool, **_: Any) 
     """
     if closed and maximal:
         raise InputError("Give --closed or --maximal, not both.")
+    kind = "closed" if closed else "maximal" if maximal else "all"
     _check_results(out, source)
-    _write_results(_mine(source, "closed" if closed else "maximal" if maximal else "all"), out, {})
+    _write_results(_mine(source, kind), out, {})
 
 
 @command(INPUT, *MINING, *RULE_CHOICE, OUT, *READING)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SET_COLUMNS = ("itemsets", "antecedents", "consequents")
-_ROWS_AT_A_TIME = 2**12  # so that their text stays in the processor's cache
+_ROWS_AT_A_TIME = 2**11  # so that their text stays in the cache, and its memory is reused
 _EXCEL_ROWS = 2**20 - 1
 _INFINITIES = np.inf, -np.inf
 
@@ -119,7 +119,9 @@ def _number_rows(matrix: np.ndarray, separator: bytes) -> Iterable[bytes]:
     distinct = dict.fromkeys(keys)
     matrix = np.frombuffer(b"".join(distinct), matrix.dtype).reshape(len(distinct), -1)
     text = orjson.dumps(matrix, option=orjson.OPT_SERIALIZE_NUMPY).replace(b"null", b"inf")
-    rows = text[2:-2].replace(b",", separator).split(b"]%s[" % separator)
+    rows = text[2:-2].split(b"],[")
+    if separator != b",":
+        rows = [row.replace(b",", separator) for row in rows]
     return map(dict(zip(distinct, rows, strict=True)).__getitem__, keys)
 
 

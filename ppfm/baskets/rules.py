@@ -156,14 +156,14 @@ def _codes_of(item: Any, code_of: dict[Hashable, int]) -> list[int]:
 
 def measures(lattice: Lattice, baskets: float, rules: np.ndarray) -> Columns:
     """The columns of mlxtend's `association_rules`."""
-    counts = lattice.counts[rules]
-    both, given, then = counts / baskets
-    confidence = counts[0] / counts[1]
+    whole, antecedent, consequent = rules
+    both, given, then = (lattice.counts[rows] / baskets for rows in rules)
+    confidence = lattice.counts[whole] / lattice.counts[antecedent]
     leverage = both - given * then
-    greatest_leverage = np.maximum(both * (1 - given), given * (then - both))
+    zhang = _divide(leverage, np.maximum(both * (1 - given), given * (then - both)), 0)
     return {
-        "antecedents": rules[1],
-        "consequents": rules[2],
+        "antecedents": antecedent,
+        "consequents": consequent,
         "antecedent support": given,
         "consequent support": then,
         "support": both,
@@ -172,7 +172,7 @@ def measures(lattice: Lattice, baskets: float, rules: np.ndarray) -> Columns:
         "representativity": np.ones(len(both)),  # the share of baskets with no missing value
         "leverage": leverage,
         "conviction": _divide(1 - then, np.maximum(1 - confidence, 0), np.inf),
-        "zhangs_metric": _divide(leverage, greatest_leverage, 0),
+        "zhangs_metric": zhang,
         "jaccard": both / (given + then - both),
         "certainty": _divide(confidence - then, 1 - then, 0),
         "kulczynski": (confidence + both / then) / 2,

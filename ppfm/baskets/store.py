@@ -95,7 +95,7 @@ class Store:
             metadata = self._file.schema.metadata or {}
             fields = self._header(metadata)
             self.baskets, self.block_size = fields["baskets"], fields["block_size"]
-            self.items, noise = _tuples(fields["items"]), fields["distortion"]
+            self.items = _tuples(fields["items"])
             blocks = range(self._file.num_record_batches)
             notes = [self._file.get_batch_with_custom_metadata(number)[1] for number in blocks]
             checksums = b" ".join(each[b"ppfm.crc32"] for each in [metadata, *notes])
@@ -105,6 +105,7 @@ class Store:
                 codes = b"".join(b64decode(each[b"ppfm.customers"]) for each in notes)
                 _expect(zlib.crc32(codes) == checksum, "its customers have changed")
                 customers = np.frombuffer(codes, "<i4").reshape(self.baskets)
+            noise = fields["distortion"]
             self.origin = Origin(
                 noise and Distortion(p=noise["p"], q=noise["q"]),
                 fields["seeded"],
