@@ -6,7 +6,7 @@ import numpy as np
 
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protections.base import Draft, Protection
-from ppfm.tagging.protections.pooling import Pooling
+from ppfm.tagging.protections.pooling import Pooling, Tastes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +21,5 @@ class OneAccount(Protection):
 class RandomPools(Pooling):
     """Pooling, with the same guarantees, in groups drawn without regard to anybody's tags."""
 
-    def group(
-        self,
-        people: np.ndarray,
-        favourites: np.ndarray,
-        votes: np.ndarray,
-        random: np.random.Generator,
-    ) -> np.ndarray:
-        return super().group(people, np.full_like(favourites, -1), votes, random)
+    def group(self, tastes: Tastes, random: np.random.Generator) -> np.ndarray:
+        return random.permutation(len(tastes.votes)) % (len(tastes.votes) // self.k)

@@ -4,7 +4,6 @@ import json
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
-from html import escape
 from typing import Any
 
 import numpy as np
@@ -49,6 +48,7 @@ COVERAGE = [
 NAMES = {"stbui": "STBUI", "ssib": "SSIB", "learned": "learned linker"}
 POSTS_KNOWN = np.array([1, 2, 5, 10, 20])
 COHORT = 40  # a curve goes on while it has this many users, or a quarter of the targets
+RATE = ["value", "low", "high"]
 GROUPS = [*ACTIVITY, WORST_TENTH]
 Case = tuple[str, Knowledge]  # with the name of what the attacker knows
 Attacks = dict[tuple[str, str], Attack]  # by name, and by what they were trained on
@@ -90,7 +90,7 @@ class Audit:
         if "clue" in names:
             table = table[table["clue"] != ""]
         table = table.loc[table.groupby(names, observed=True)["value"].idxmax()].set_index(names)
-        return table.filter(["value", "low", "high", "chance", "users", *list(ATTACKER)[:3]])
+        return table.filter([*RATE, "chance", "users", "knows", "attack", "trained_on"])
 
     @property
     def coverage(self) -> pd.DataFrame:
@@ -177,12 +177,10 @@ class Audit:
     def plot(self) -> Figure:
         """The worst result for each measure, as bars with 95% intervals."""
         risk = self.risk.rename(index=MEASURES).rename(index=lambda name: textwrap.fill(name, 24))
-        value, low, high = (
-            risk[name].unstack("version").reindex(risk.index.unique("measure"))
-            for name in ("value", "low", "high")
-        )
+        rates = 100 * risk[RATE].unstack("version").reindex(risk.index.unique("measure"))
+        value, low, high = (rates[name] for name in RATE)
         errors = np.abs([(value - low).T, (high - value).T]).swapaxes(0, 1)
-        axes = (100 * value).plot.barh(xerr=100 * errors, figsize=(5.2, 3.8), width=0.8)
+        axes = value.plot.barh(xerr=errors, figsize=(5.2, 3.8), width=0.8)
         axes.axvline(100 * LIMIT, color="black", linestyle=":", label="limit for exposure")
         axes.set(xlim=(0, 100), xlabel="worst result of any attack (%)", ylabel="")
         axes.invert_yaxis()
@@ -205,11 +203,7 @@ class Audit:
             # With any other line ending, a carriage return in a name would not be quoted.
             table.to_csv(scratch, index=False, encoding="utf-8-sig", lineterminator="\r\n")
 
-    def __repr__(self) -> str:
-        return self.headline()
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(self.headline())}</pre>"
+    __repr__ = headline
 
 
 def percent(rate: float) -> str:
@@ -267,7 +261,8 @@ def audit(
     attacks: Attacks = {("BM25", "nothing"): SSIB()}  # a floor, for data too small to train on
     results, users, inference = {}, {}, {}
     for version, each in versions.items():
-        published, on = Published(tags, each), "release" if each else "original"
+        published = Published(tags, each)
+        on = "release" if each else "original"
         if each and each.protection.uses_tokens:
             share = percent(published.has_token.mean())
             notes.append(f"In {share} of the posts, a random token replaces the resource's name.")
@@ -313,7 +308,7 @@ def _utility(
         notes.append(f"Utility was not measured, because nobody has {MIN_POSTS} posts.")
     for kind, mean in kept.mean().dropna().items():
         rows[kind] = (mean, *map(float, rate_interval(mean, len(kept))), len(kept))
-    return pd.DataFrame.from_dict(rows, orient="index", columns=["value", "low", "high", "users"])
+    return pd.DataFrame.from_dict(rows, orient="index", columns=[*RATE, "users"])
 
 
 def _cases(tags: Folksonomy, drawn: pd.Index, random: np.random.Generator) -> Iterator[Case]:
@@ -351,13 +346,16 @@ def _findings(
     kinds = [kind for kind in published.clues if kind in exposure.COLUMNS]
     for clue in ["", *kinds]:  # looking a post up is cheap enough for everybody
         found = exposure.looked_up(published, [clue] if clue else kinds, random)
-        yield found.assign(knows=PUBLISHED, attack=f"exact match{clue and ' of '}{clue}", clue=clue)
+        name = f"exact match of {clue}" if clue else "exact match"
+        yield found.assign(knows=PUBLISHED, attack=name, clue=clue)
     for knows, knowledge in [(PUBLISHED, exposure.one_post(published, drawn, random)), *cases]:
         search = Search(knowledge, published)
         on_curve = search.posts_known.any()
-        if len(search.targets) and not on_curve:
+        if not len(search.targets):
+            continue
+        if not on_curve:
             yield exposure.ranked_posts(search).assign(knows=knows)
-        if not len(search.targets) or knows == PUBLISHED:
+        if knows == PUBLISHED:  # whose account was looked up above
             continue
         for name, clue, scorer in exposure.similar_accounts(search):
             found = exposure.ranked_accounts(search, scorer)
@@ -375,15 +373,16 @@ def _findings(
 
 def _rates(found: pd.DataFrame, posts_per_user: np.ndarray) -> pd.DataFrame:
     """A row for each group of users, attacker and measure."""
-    keys, posts = [*ATTACKER, "measure"], posts_per_user[found["user"]]
+    keys = [*ATTACKER, "measure"]
+    posts = posts_per_user[found["user"]]
     groups = {name: (least <= posts) & (posts <= most) for name, (least, most) in ACTIVITY.items()}
     values = found.groupby(keys)["value"]
     ahead = values.rank(method="first", ascending=False) - 1
     groups[WORST_TENTH] = (ahead < values.transform("size") / 10).to_numpy()
     columns = {"value": ("value", "mean"), "chance": ("chance", "mean"), "users": ("user", "size")}
-    rates = {
-        name: found[at].groupby(keys, sort=False).agg(**columns) for name, at in groups.items()
-    }
+    rates = {}
+    for name, rows in groups.items():
+        rates[name] = found[rows].groupby(keys, sort=False).agg(**columns)
     table = pd.concat(rates, names=["group"])
     table["low"], table["high"] = rate_interval(table["value"], table["users"].to_numpy())
     return table
@@ -391,7 +390,8 @@ def _rates(found: pd.DataFrame, posts_per_user: np.ndarray) -> pd.DataFrame:
 
 def _users(found: pd.DataFrame, published: Published, drawn: pd.Index) -> pd.DataFrame:
     """A row a user, with their worst value of each measure. What was not measured is NaN."""
-    source, codes, users = published.source.codes, published.tags.codes, len(published.home)
+    source, codes = published.source.codes, published.tags.codes
+    users = len(published.home)
     table = found.pivot_table("value", "user", "measure", "max")
     table = table.reindex(range(users), columns=list(MEASURES)).rename_axis(columns=None)
     posts = np.bincount(published.author, minlength=users)

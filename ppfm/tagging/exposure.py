@@ -7,6 +7,7 @@ scores. Users are the source's codes. Ties are shared evenly, so a value may be 
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,19 +16,14 @@ import pandas as pd
 from scipy import sparse
 
 from ppfm.errors import InputError, Seed, random_source, whole_number
-from ppfm.tagging.arrays import (
-    count_matrix,
-    divide_rows,
-    indicator_matrix,
-    ranks_within,
-    with_values,
-)
+from ppfm.tagging.arrays import count_matrix, divide_rows, indicator_matrix, ranks_within
 from ppfm.tagging.attacks.base import Attack, Scorer, blocks, top_k_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.profiles import nearest_centres
 from ppfm.tagging.attacks.ssib import SSIB
 from ppfm.tagging.folksonomy import PLACE, Folksonomy, require_tags
-from ppfm.tagging.protections.base import Release, publish
+from ppfm.tagging.protecting import protect
+from ppfm.tagging.protections.base import Release
 from ppfm.tagging.protocol import cut, draw_users, restrict, splittable
 
 TOP = 5
@@ -61,7 +57,8 @@ class Exposure:
         min_posts: int = 10,
     ) -> None:
         require_tags(tags, "tags")
-        self.source, random = tags, random_source(seed)
+        self.source = tags
+        random = random_source(seed)
         able = splittable(tags, how, min_posts)
         chosen = draw_users(able, whole_number(targets, "targets"), random)
         self.knowledge = other_posts(tags, how, chosen, random)
@@ -92,7 +89,8 @@ class Published:
     """
 
     def __init__(self, source: Folksonomy, release: Release | None = None) -> None:
-        self.source, self.release, codes = source, release, source.codes
+        self.source, self.release = source, release
+        codes = source.codes
         self.tags = release.tags if release else source
         origin = release.origin if release else source.to_pandas()
         self.post = origin.groupby(["user", "resource"], sort=False).ngroup().to_numpy()  # of a row
@@ -119,7 +117,8 @@ class Published:
     @cached_property
     def clues(self) -> dict[str, tuple[sparse.csr_array, sparse.csr_array]]:
         """For each kind that is published, posts × clues: for these posts, and for the source's."""
-        found, codes = {}, self.source.codes
+        found = {}
+        codes = self.source.codes
         for kind in CLUES:
             posts, values = _clues(self.tags, self.post, kind)
             clue, names = pd.factorize(values)
@@ -163,7 +162,8 @@ def _clues(tags: Folksonomy, post: np.ndarray, kind: str) -> tuple[np.ndarray, A
     if kind == "times" and "time" in frame:
         times = frame["time"].to_numpy()[rows]
         for unit in ("M", "D", "h"):
-            grains.append(np.where(np.isnat(times), np.nan, times.astype(f"M8[{unit}]").view("i8")))
+            period = times.astype(f"datetime64[{unit}]").astype(int)
+            grains.append(np.where(np.isnat(times), np.nan, period))
     if kind == "places" and "latitude" in frame:
         north, east = frame[PLACE].to_numpy(float)[rows].T
         grains.append(np.where(np.isnan(north), np.nan, nearest_centres(north, east)))
@@ -209,7 +209,8 @@ class Search:
     """
 
     def __init__(self, knowledge: Knowledge, published: Published, everybody: bool = False) -> None:
-        self.knowledge, self.published, codes = knowledge, published, published.source.codes
+        self.knowledge, self.published = knowledge, published
+        codes = published.source.codes
         self.shown = np.flatnonzero(~np.append(knowledge.hidden, False)[published.original])
         self.accounts = pd.unique(published.account[self.shown])  # that have a post left
         authors = codes.post_user[knowledge.posts]
@@ -283,7 +284,9 @@ def looked_up(published: Published, kinds: list[str], random: np.random.Generato
 
     The attacker prefers the account with the largest share of posts that match it in `kinds`.
     """
-    author, accounts, classes = published.author, len(published.sizes), published.classes(kinds)
+    author = published.author
+    accounts = len(published.sizes)
+    classes = published.classes(kinds)
     home = published.home[author]
     pair, keys = pd.factorize(classes * accounts + published.account)
     post_class, account = np.divmod(keys, accounts)
@@ -327,7 +330,8 @@ def linked(search: Search, attack: Attack) -> pd.DataFrame:
 
 def similar_accounts(search: Search) -> Iterator[tuple[str, str, Scorer]]:
     """Each attack on accounts that needs no training: its name, its one clue, and its scorer."""
-    published, kinds = search.published, list(search.published.clues)
+    published = search.published
+    kinds = list(published.clues)
     for clue in ["", *kinds]:
         known, posts = search.profiles([clue] if clue else kinds)
         yield f"similar {clue or 'posts'}", clue, cosine(known, search.by_account(posts))
@@ -341,9 +345,11 @@ def similar_accounts(search: Search) -> Iterator[tuple[str, str, Scorer]]:
         told, shown = (np.asarray(side.friends, int) for side in search.sides)
         count = len(published.sizes)
         graph = indicator_matrix(shown.ravel(), shown[:, ::-1].ravel(), (count, count))
-        target, friend = -1 - told.min(axis=1), told.max(axis=1)
+        target = -1 - told.min(axis=1)
+        friend = told.max(axis=1)
         friends = indicator_matrix(target, friend, (len(search.targets), count))
-        alike, known = cosine(friends @ graph, graph[search.accounts]), friends[:, search.accounts]
+        alike = cosine(friends @ graph, graph[search.accounts])
+        known = friends[:, search.accounts]
         yield (
             "shared friends",
             "friends",
@@ -356,17 +362,22 @@ def ranked_posts(search: Search, sees_edits: bool = True) -> pd.DataFrame:
 
     "post" ranks all posts, whatever their account, and "post_handed" those of the right account.
     """
-    published, rows = search.published, []
-    author, account = published.author[search.shown], published.account[search.shown]
+    published = search.published
+    rows = []
+    author = published.author[search.shown]
+    account = published.account[search.shown]
     for user, rankings in zip(search.targets, _rankings(search, sees_edits), strict=True):
-        theirs, inside = np.flatnonzero(author == user), account == published.home[user]
-        choices = {"post": (theirs, ...), "post_handed": (theirs[inside[theirs]], inside)}
+        theirs = np.flatnonzero(author == user)
+        inside = account == published.home[user]
+        both = theirs[inside[theirs]]
+        choices = {"post": (theirs, slice(None)), "post_handed": (both, inside)}
         for measure, (own, among) in choices.items():
             found = {
                 attack: among_top(scores[own], scores[among]) / min(len(theirs), TOP)
                 for attack, scores in rankings.items()
             }
-            rows += [(attack, user, measure, found[attack], found[BLIND]) for attack in found]
+            for attack, value in found.items():
+                rows.append((attack, user, measure, value, found[BLIND]))
     return pd.DataFrame(rows, columns=["attack", "user", "measure", "value", "chance"])
 
 
@@ -376,7 +387,8 @@ def _rankings(search: Search, sees_edits: bool) -> Iterator[dict[str, np.ndarray
     # Nobody posts a resource twice, so a known resource would point to other people's posts.
     kinds = [kind for kind in published.clues if kind != "resources"]
     known, tags = search.profiles(["tags"])
-    by_tags, by_clues = cosine(known, tags), likelihood_ratio(*search.profiles(kinds))
+    by_tags = cosine(known, tags)
+    by_clues = likelihood_ratio(*search.profiles(kinds))
     # A name or a token joins a post to the other posts on its resource, and so to their tags.
     resources = search.profiles(["resources"])[1]
     by_resource = cosine(known, (resources @ (resources.T @ tags)).tocsr())
@@ -389,9 +401,12 @@ def _rankings(search: Search, sees_edits: bool) -> Iterator[dict[str, np.ndarray
     for block in blocks(len(search.targets), len(shown)):
         alike, named = by_tags(block), by_name(block)
         # Likeness misleads where people never repeat themselves, and guessing is always open.
-        scores = {BLIND: np.zeros_like(alike), "post ranking by tags": alike}
-        scores["post ranking by all clues"] = by_clues(block)
-        scores["post ranking by named resources"] = named * alike
+        scores = {
+            BLIND: np.zeros_like(alike),
+            "post ranking by tags": alike,
+            "post ranking by all clues": by_clues(block),
+            "post ranking by named resources": named * alike,
+        }
         if sees_edits:
             scores[BY_SETS] = (seen[block].toarray()[:, classes[shown]] + alike / 1000) / crowd
             scores[f"{BY_SETS} and named resources"] = named * scores[BY_SETS]
@@ -413,10 +428,12 @@ def _taste_for_resources(search: Search) -> Scorer:
     resource = published.resource[search.shown]
     is_named = ~published.has_token[search.shown] & (resource >= 0)
     named, column = np.unique(resource[is_named], return_inverse=True)
-    posted, known, people = posted[:, named], known[:, named], posted.sum(axis=0)[named]
+    posted, known = posted[:, named], known[:, named]
+    people = posted.sum(axis=0)
 
     def scorer(rows: slice) -> np.ndarray:
-        likeness, targets = alike(rows), search.targets[rows]
+        likeness = alike(rows)
+        targets = search.targets[rows]
         likeness[np.arange(len(targets)), targets] = 0
         usual = likeness.mean(axis=1, keepdims=True) + 1e-9
         lift = (likeness @ posted + usual) / (people + 1) / usual
@@ -434,18 +451,21 @@ def inference(
 
     Empty if there are too few users for that. The attack with the greatest excess counts.
     """
-    source, release, authors = published.source, published.release, published.source.codes.post_user
+    source, release = published.source, published.release
+    authors = source.codes.post_user
     # A tenth at most, so that the two versions differ in little else.
     people = random.permutation(np.unique(authors[knowledge.posts]))[: len(source.users) // 10]
     if len(people) < 2:
         return {}
-    without, is_theirs = published, np.isin(authors, people)
+    without = published
+    is_theirs = np.isin(authors, people)
     if release:
+        others = restrict(source, source.users.delete(people))
         try:
-            draft = release.protection.draft(restrict(source, source.users.delete(people)), random)
-            without = Published(source, publish(source, draft, "", release.protection, random))
+            made = protect(others, release.protection, random)
         except InputError:  # too few are left to protect
             return {}
+        without = Published(source, replace(made, kept=release.kept))  # as if of the source
     posts = knowledge.posts[is_theirs[knowledge.posts]]
     members = _guessed(published, Knowledge(posts, knowledge.hidden))
     control = _guessed(without, Knowledge(posts, knowledge.hidden | is_theirs))
@@ -464,7 +484,8 @@ def inference(
 
 def _guessed(published: Published, knowledge: Knowledge) -> pd.DataFrame:
     """For each way to guess five further tags, the share of the guesses that each target uses."""
-    search, authors = Search(knowledge, published, everybody=True), published.source.codes.post_user
+    search = Search(knowledge, published, everybody=True)
+    authors = published.source.codes.post_user
     known, posts = search.profiles(["tags"])
     theirs = count_matrix(authors, np.arange(len(authors)), (len(published.home), len(authors)))
     used = theirs[search.targets] @ published.clues["tags"][1]
@@ -473,7 +494,8 @@ def _guessed(published: Published, knowledge: Knowledge) -> pd.DataFrame:
         ("the likeliest account", search.by_account(posts), 1),
         ("the likeliest posts", posts, NEIGHBOURS),
     ):
-        alike, count = cosine(known, rows), min(most, rows.shape[0])
+        alike = cosine(known, rows)
+        count = min(most, rows.shape[0])
         found[name] = np.zeros(len(search.targets))
         for target in range(len(search.targets) if count else 0):
             near = np.argpartition(-alike(slice(target, target + 1))[0], count - 1)[:count]
@@ -502,10 +524,8 @@ def cosine(known: sparse.csr_array, candidates: sparse.csr_array) -> Scorer:
     """TF-IDF cosine of counts of clues, but for the known side's length, which moves no rank."""
     having = np.bincount(candidates.indices, minlength=candidates.shape[1])
     idf = np.log1p(candidates.shape[0] / np.maximum(having, 1)).astype(np.float32)
-    known, candidates = (
-        with_values(counts, np.log1p(counts.data) * idf[counts.indices])
-        for counts in (known, candidates)
-    )
+    known = (known.log1p() * idf).tocsr()
+    candidates = (candidates.log1p() * idf).tocsr()
     by_clue = divide_rows(candidates, np.sqrt(candidates.power(2).sum(axis=1))).T.tocsr()
     return lambda rows: (known[rows] @ by_clue).toarray()
 
@@ -517,8 +537,8 @@ def likelihood_ratio(known: sparse.csr_array, posts: sparse.csr_array) -> Scorer
     from independent, so their sum is divided by the root of their number.
     """
     usual = (np.bincount(posts.indices, minlength=posts.shape[1]) + 0.5) / max(posts.nnz, 1)
-    own = divide_rows(known)
-    gains = with_values(own, np.log1p(own.data / usual[own.indices]).astype(np.float32))
+    gains = (divide_rows(known) / usual).tocsr().log1p().astype(np.float32)
     root = np.sqrt(np.diff(posts.indptr), dtype=np.float32)
-    by_clue, cost = divide_rows(posts, root).T.tocsr(), np.float32(np.log(2)) * root
+    by_clue = divide_rows(posts, root).T.tocsr()
+    cost = np.float32(np.log(2)) * root
     return lambda rows: (gains[rows] @ by_clue).toarray() - cost

@@ -21,7 +21,8 @@ class Utility:
     def __init__(
         self, tags: Folksonomy, seed: Seed = None, users: int = 500, min_posts: int = MIN_POSTS
     ) -> None:
-        self.source, random = tags, random_source(seed)
+        self.source = tags
+        random = random_source(seed)
         graph = FolkRank(tags)
         active = tags.users[tags.codes.posts_per_user >= whole_number(min_posts, "min_posts")]
         self.users = draw_users(active, whole_number(users, "users"), random)
@@ -45,8 +46,9 @@ class Utility:
 
 def _advice(graph: FolkRank, users: ArrayLike, resources: ArrayLike) -> list[set]:
     """The top tags for each user with their resource, and then alone. An unknown name gets none."""
-    user, resource = graph.users.get_indexer(users), graph.resources.get_indexer(resources)
+    user = graph.users.get_indexer(users)
+    resource = graph.resources.get_indexer(resources)
     askers = np.c_[np.where(resource < 0, -1, user), user].ravel()
     about = np.c_[np.where(user < 0, -1, resource), np.full_like(user, -1)].ravel()
-    best = graph.top(askers, about, TOP, ROUGH)[0] if (askers >= 0).any() else askers[:, None]
+    best = graph.top(askers, about, TOP, ROUGH)[0]
     return [set(graph.tags[row[row >= 0]]) for row in best]

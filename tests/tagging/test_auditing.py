@@ -176,7 +176,7 @@ def test_everybody_is_accounted_for_and_the_unassessed_are_not_called_safe(audit
 
 
 def test_only_the_private_table_names_anybody(audit):
-    shown = repr(audit) + audit._repr_html_() + audit.results.to_csv()
+    shown = repr(audit) + audit.results.to_csv()
     words = set(pd.Series([shown]).str.findall(r"\w+")[0])
     assert words.isdisjoint(audit.users.index.unique("user"))
 
@@ -242,10 +242,6 @@ def test_the_private_table_is_private_and_holds_no_formula(tmp_path, quick):
         assert not [cell for cell in cells if cell.startswith(tuple("=+-@"))]
     telling = pd.read_csv(path)["telling_tags"].map(json.loads)
     assert telling.tolist() == [[text, "common"] for text in nasty]
-
-
-def test_text_on_a_page_stays_text(audit):
-    assert "<script>" not in replace(audit, method="<script>")._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def test_a_release_shows_counts_and_no_name(tags):
     posts = len(release.origin.drop_duplicates())
     assert release.posts_kept == posts / tags.counts()["posts"]
     assert f"{tags.counts()['posts'] - posts:,} withheld" in repr(release)
-    assert not set(release._repr_html_().split()) & {*tags.users, *release.accounts}
+    assert not set(repr(release).split()) & {*tags.users, *release.accounts}
 
 
 @pytest.mark.parametrize(

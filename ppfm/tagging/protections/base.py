@@ -1,15 +1,13 @@
-"""The shape that every protection has: settings in, a draft out, and a release made of it."""
+"""The shape that every protection has: settings in, a draft out, and the release made of it."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from html import escape
 from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from ppfm.errors import InputError
-from ppfm.tagging.folksonomy import ENDS, Folksonomy
+from ppfm.tagging.folksonomy import Folksonomy
 
 # A release is judged by FolkRank's TOP tags, for the users who have MIN_POSTS posts.
 TOP, MIN_POSTS = 5, 10
@@ -32,7 +30,7 @@ class Draft:
 class Protection(ABC):
     """A frozen, keyword-only dataclass whose fields are the keywords of `ppfm.protect`.
 
-    It checks its settings in `__post_init__`. Renaming and shuffling are left to `publish`.
+    It checks its settings in `__post_init__`. Renaming and shuffling are left to `protect`.
     """
 
     # Whether a renamed resource gets a random name, which no attacker can know beforehand.
@@ -91,54 +89,4 @@ class Release:
             lines.append(f"  {name:<12}{after:>11,} of {before:>9,}  ({change})")
         return "\n".join([*lines, *self.notes])
 
-    def __repr__(self) -> str:
-        return self.describe()
-
-    def _repr_html_(self) -> str:
-        return f"<pre>{escape(self.describe())}</pre>"
-
-
-def publish(
-    source: Folksonomy,
-    draft: Draft,
-    method: str,
-    protection: Protection,
-    random: np.random.Generator,
-) -> Release:
-    """Rename the users at random and shuffle the rows, so that neither says who is who."""
-    if draft.rows.empty:
-        raise InputError(f"{method} would withhold every assignment. Choose a weaker setting.")
-    order = random.permutation(len(draft.rows))
-    rows = draft.rows.iloc[order].reset_index(drop=True)
-    origin = rows[["user", "resource"]].copy()
-
-    groups, labels = pd.factorize(rows["user"] if draft.groups is None else draft.groups[order])
-    names = pd.Series([f"account{number}" for number in random.permutation(len(labels))], labels)
-    first = ~origin["user"].duplicated().to_numpy()
-    accounts = names.iloc[groups[first]].set_axis(pd.Index(origin["user"][first])).rename("account")
-    shown = groups if draft.dealt is None else names.index.get_indexer(draft.dealt[order])
-    rows["user"] = names.array.take(shown)
-    if draft.resources is not None:
-        rows["resource"] = draft.resources.iloc[order].reset_index(drop=True)
-    interests = draft.interests
-    if interests is not None:  # sorted, because their order says how many people share each
-        interests = interests.rename(names).rename_axis("account").rename("tag")
-        interests = interests.sort_values(key=lambda tags: tags.map(str)).sort_index(kind="stable")
-
-    tags = Folksonomy(rows, _renamed_friends(draft.friends, accounts))
-    before = source.counts()
-    after = tags.counts() | {"users": len(accounts), "posts": int((~origin.duplicated()).sum())}
-    after["resources"] = origin["resource"].nunique()  # one may have several new names
-    kept = pd.DataFrame({"before": before, "after": after}).loc[list(before)].fillna(0).astype(int)
-    return Release(
-        tags, accounts, origin, method, protection, kept, draft.notes, draft.report, interests
-    )
-
-
-def _renamed_friends(friends: pd.DataFrame | None, accounts: pd.Series) -> pd.DataFrame | None:
-    """Each friendship between two released users once, in an order that their new names set."""
-    if friends is None:
-        return None
-    ends = pd.DataFrame({end: friends[end].map(accounts) for end in ENDS}).dropna().to_numpy(object)
-    pairs = pd.DataFrame(np.sort(ends, axis=1), columns=ENDS).drop_duplicates()
-    return pairs[pairs["user"] != pairs["friend"]].sort_values(ENDS)
+    __repr__ = describe

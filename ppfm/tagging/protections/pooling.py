@@ -4,7 +4,7 @@ docs/releasing-tags.md states the guarantees and their limits.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from ppfm.kernels import kernel
 from ppfm.tagging.arrays import count_matrix, indicator_matrix, pair_codes, ranks_within
 from ppfm.tagging.attacks.base import blocks
 from ppfm.tagging.attacks.profiles import administrative_centres, nearest_centres
-from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy
+from ppfm.tagging.folksonomy import LABELS, PLACE, Codes, Folksonomy
 from ppfm.tagging.protections.base import MIN_POSTS, TOP, Draft, Protection, Release
 from ppfm.tagging.protections.tag_sets import common_sets, tag_ranks
 
@@ -25,6 +25,13 @@ SEVERAL = 3  # the people of an account who use each of its interests
 SWAPS_A_PERSON, MOST_SWAPS = 2000, 2 * 10**7
 ROUNDS, TRIES = 3, 16  # how often each post is dealt, and among how many accounts
 CROWDING, RELATED = 30.0, 0.15  # in dealing: the cost of other tags, and the worth of related ones
+
+
+class Tastes(NamedTuple):
+    """What groups are formed by, with a row for each person in the release."""
+
+    favourites: np.ndarray  # their TOP tags, with -1 for one that is not published
+    votes: np.ndarray  # how much their taste counts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,61 +55,46 @@ class Pooling(Protection):
     def draft(self, tags: Folksonomy, random: np.random.Generator) -> Draft:
         # Shuffled, so that no tie is broken by a row's place in the log.
         frame = tags.to_pandas().drop_duplicates(LABELS).sample(frac=1, random_state=random)
-        codes, k = Folksonomy(frame[LABELS]).codes, int(self.k)
+        codes = Folksonomy(frame[LABELS]).codes
+        k = int(self.k)
         with tqdm(desc="Pooling", total=3, leave=False, disable=None, delay=1) as steps:
             of_user, of_resource = tag_ranks(codes)
             details = self._details(frame.iloc[codes.post_row])
             rows, shown_details = common_sets(codes, of_resource, details, k)
-            user, tag = codes.user[rows], codes.tag[rows]
-            steps.update()
-
-            # A few posts say little about a person's taste.
-            sizes = codes.posts_per_user
-            votes = np.where(sizes < MIN_POSTS, sizes / MIN_POSTS**2, 1)
-            favourites = np.full((len(codes.users), TOP), -1)
-            liked = (of_user < TOP) & np.isin(codes.tag, tag)
-            favourites[codes.user[liked], of_user[liked]] = codes.tag[liked]
-            groups = self.group(np.unique(user), favourites, votes, random)
-            interests = _interests(groups, user, tag, favourites, votes, min(SEVERAL, k))
-            steps.update()
-
-            posts, post = np.unique(codes.post[rows], return_inverse=True)
-            shown = indicator_matrix(post, tag, (len(posts), len(codes.tags)))
-            resources = codes.post_resource[posts]
-            dealt = deal(shown, resources, interests, random)
             kept = frame[LABELS].iloc[rows].assign(**shown_details)
-            names, tokens = _names(codes.resources, resources, _shows(kept, post), dealt, k, random)
+            shown = Folksonomy(kept[LABELS]).codes
+            steps.update()
+            tastes = _tastes(codes, of_user, shown)
+            groups = self.group(tastes, random)
+            interests = _interests(groups, shown, tastes, min(SEVERAL, k))
+            steps.update()
+            shape = len(shown.post_row), len(shown.tags)
+            posts = indicator_matrix(shown.post, shown.tag, shape)
+            dealt = deal(posts, shown.post_resource, interests, random)
+        names, tokens = _names(shown, _shows(kept, shown.post), dealt, k, random)
         group, place = np.nonzero(interests >= 0)
         return Draft(
             kept,
-            groups=groups[user],
-            resources=names.iloc[post],
-            notes=(f"{tokens:,} of {len(posts):,} posts have a token for a resource.",),
-            dealt=dealt[post],
-            interests=pd.Series(codes.tags[interests[group, place]], group),
+            groups=groups[shown.user],
+            resources=names.iloc[shown.post],
+            notes=(f"{tokens:,} of {len(dealt):,} posts have a token for a resource.",),
+            dealt=dealt[shown.post],
+            interests=pd.Series(shown.tags[interests[group, place]], group),
         )
 
-    def group(
-        self,
-        people: np.ndarray,
-        favourites: np.ndarray,
-        votes: np.ndarray,
-        random: np.random.Generator,
-    ) -> np.ndarray:
-        """Each user's group, or -1 if not among `people`. Annealing joins like `favourites`."""
-        members, k = random.permutation(people), int(self.k)
-        starts = np.linspace(0, len(people), len(people) // k + 1).round().astype(int)
-        groups = np.full(len(votes), -1)
-        groups[members] = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-        fans = count_matrix(
-            favourites[people].ravel(), people.repeat(TOP), (favourites.max() + 2, len(votes))
-        )
-        swaps = int(min(SWAPS_A_PERSON * votes[people].sum(), MOST_SWAPS) * min(1, 10 / k))
-        state = members, starts, groups, favourites, votes, fans.indptr, fans.indices
+    def group(self, tastes: Tastes, random: np.random.Generator) -> np.ndarray:
+        """Each person's group. Simulated annealing joins those who have the same favourites."""
+        favourites, votes = tastes
+        people = np.arange(len(votes))
+        groups = int(len(votes) // self.k)
+        shape = favourites.max() + 2, len(people)
+        fans = count_matrix(favourites.ravel(), people.repeat(TOP), shape)
+        swaps = int(min(SWAPS_A_PERSON * votes.sum(), MOST_SWAPS) * min(1, 10 / self.k))
+        seated = random.permutation(people)  # the person in seat s is in group s % groups
         for temperature in np.geomspace(0.35, 0.04, 50) * votes.max():
-            movers = random.choice(people, swaps // 50 + 10, p=votes[people] / votes[people].sum())
-            _swap(*state, movers, temperature, random)
-        return groups
+            movers = random.choice(people, swaps // 50 + 10, p=votes / votes.sum())
+            _swap(seated, groups, tastes, fans.indptr, fans.indices, movers, temperature, random)
+        return np.argsort(seated) % groups
 
     def check(self, release: Release) -> None:
         if broken := broken_conditions(release, self.k):
@@ -170,100 +162,95 @@ def deal(
     It is given only what is published, a row of tags and a resource for each post, and takes the
     posts in random order. So an account cannot depend on an author.
     """
-    order, accounts = random.permutation(len(resources)), len(interests)
-    used = np.unique(shown.indices)  # a small part of the source's tags
-    shown = shown[:, used]
-    interests = pd.Index(used).get_indexer(interests.ravel()).reshape(-1, TOP)
+    order = random.permutation(len(resources))
+    accounts = len(interests)
     holders = np.arange(accounts).repeat(TOP)
     by_tag = indicator_matrix(interests.ravel(), holders, (shown.shape[1], accounts))
-    shown, dealt = shown[order].sorted_indices(), np.arange(len(order)) % accounts
-    # A resource counts as one more tag of its post, so that two posts on it can be kept apart.
-    marks = resources[order] + shown.shape[1]
-    suited = (by_tag / 1e6 + _related(shown, resources[order], by_tag)).tocsr()
+    on = indicator_matrix(np.arange(len(order)), resources, (len(order), resources.max() + 1))
+    suited = (by_tag / 1e6 + _related(on.T @ shown, by_tag)).tocsr()
+    # Its resource follows a post's tags, so that two posts on one resource can be kept apart.
+    posts = sparse.hstack([shown, on], "csr")[order].sorted_indices()
     offers = suited.indptr, suited.indices, suited.data
-    _deal(dealt, shown.indptr, shown.indices, marks, interests, *offers, random)
-    return dealt[np.argsort(order)]
+    return _deal((posts.indptr, posts.indices), offers, interests, random)[np.argsort(order)]
 
 
-def _related(
-    shown: sparse.csr_array, resources: np.ndarray, by_tag: sparse.csr_array
-) -> sparse.csr_array:
+def _related(on_resources: sparse.csr_array, by_tag: sparse.csr_array) -> sparse.csr_array:
     """For each tag, the TRIES accounts whose other interests go with it most, and how much."""
-    posts = np.arange(len(resources))
-    on_resources = indicator_matrix(resources, posts, (resources.max() + 1, len(posts))) @ shown
     lists = sparse.vstack([on_resources.sign(), SEVERAL * by_tag.T], "csr")
     uses = lists.power(2).sum(axis=0)
     together = (lists.T @ lists - sparse.diags_array(uses)).tocsr()
-    usual, parts = uses / uses.sum() @ by_tag, []  # all there is to go by for a tag with no company
+    usual = uses / uses.sum() @ by_tag  # all there is to go by for a tag with no company
+    best = min(TRIES, len(usual))
+    parts = []
     for block in blocks(*by_tag.shape):
         counts = together[block]
         chances = ((counts @ by_tag).toarray() + 10 * usual) / (counts.sum(axis=1)[:, None] + 10)
-        least = np.partition(chances, -min(TRIES, len(usual)))[:, [-min(TRIES, len(usual))]]
+        least = np.partition(chances, -best)[:, [-best]]
         parts.append(sparse.csr_array(chances * (chances >= least)))
     return sparse.vstack(parts)
 
 
-def _interests(
-    groups: np.ndarray,
-    user: np.ndarray,
-    tag: np.ndarray,
-    favourites: np.ndarray,
-    votes: np.ndarray,
-    several: int,
-) -> np.ndarray:
+def _tastes(source: Codes, ranks: np.ndarray, shown: Codes) -> Tastes:
+    """The tastes of the people `shown`, from the `ranks` of each row's tag for its user."""
+    favourites = np.full((len(source.users), TOP), -1)
+    liked = ranks < TOP
+    as_shown = shown.tags.get_indexer(source.tags)
+    favourites[source.user[liked], ranks[liked]] = as_shown[source.tag[liked]]
+    people = source.users.get_indexer(shown.users)
+    sizes = source.posts_per_user[people]  # a few posts say little about a person's taste
+    return Tastes(favourites[people], np.where(sizes < MIN_POSTS, sizes / MIN_POSTS**2, 1))
+
+
+def _interests(groups: np.ndarray, shown: Codes, tastes: Tastes, several: int) -> np.ndarray:
     """For each group, the TOP most voted tags that `several` of it use in the release, or -1."""
-    users, count = len(groups), tag.max() + 1
-    members = count_matrix(groups, np.arange(users), (groups.max() + 1, users))
-    sharing = members @ indicator_matrix(user, tag, (users, count))
-    liked = count_matrix(np.arange(users).repeat(TOP), favourites.ravel(), (users, count))
-    scores = ((members * votes @ liked + sharing / 1000) * (sharing >= several)).tocoo()
+    people = np.arange(len(groups))
+    shape = (len(groups), len(shown.tags))
+    members = count_matrix(groups, people, (groups.max() + 1, len(people)))
+    liked = count_matrix(people.repeat(TOP), tastes.favourites.ravel(), shape)
+    sharing = members @ indicator_matrix(shown.user, shown.tag, shape)
+    scores = ((members * tastes.votes @ liked + sharing / 1000) * (sharing >= several)).tocoo()
     rank = ranks_within(scores.row, -scores.data)
-    interests, best = np.full((members.shape[0], TOP), -1), (rank < TOP) & (scores.data > 0)
+    interests = np.full((members.shape[0], TOP), -1)
+    best = (rank < TOP) & (scores.data > 0)
     interests[scores.row[best], rank[best]] = scores.col[best]
     return interests
 
 
 def _names(
-    labels: pd.Index,
-    resources: np.ndarray,
-    shows: np.ndarray,
-    dealt: np.ndarray,
-    k: int,
-    random: np.random.Generator,
+    shown: Codes, shows: np.ndarray, dealt: np.ndarray, k: int, random: np.random.Generator
 ) -> tuple[pd.Series, int]:
     """Each post's resource if k posts show the same on it, or a token; and how many have tokens.
 
     Tokens are a random numbering. Unlike a hash, it cannot be tested against a list of URLs.
     """
+    labels, resources = shown.resources, shown.post_resource
     # Two posts on one resource would merge in one account, so the second gets another name.
     repeat = ranks_within(pair_codes(resources, dealt), random.random(len(dealt)))
     copy = pair_codes(resources, repeat)
     alike = pair_codes(copy, shows)
     named = (np.bincount(alike)[alike] >= k) & (repeat == 0)
-    names, prefix = pd.Series(labels[resources]), "token"
+    names = pd.Series(labels[resources])
+    prefix = "token"
     while labels.astype(str).str.startswith(prefix).any():
         prefix += "-"
     hidden, number = np.unique(copy[~named], return_inverse=True)
     if len(hidden):
-        names = names if pd.api.types.is_string_dtype(names) else names.astype(object)
+        if not pd.api.types.is_string_dtype(names):
+            names = names.astype(object)
         names[~named] = [f"{prefix}{each}" for each in random.permutation(len(hidden))[number]]
     return names, len(number)
 
 
 @kernel
-def _agreement(
-    members: np.ndarray,
-    favourites: np.ndarray,
-    votes: np.ndarray,
-    tally: np.ndarray,
-    best: np.ndarray,
-) -> float:
+def _agreement(members: np.ndarray, tastes: Tastes, tally: np.ndarray, best: np.ndarray) -> float:
     """The votes of a group's TOP tags, less for those with few fans. `tally` is left all zero."""
+    favourites, votes = tastes
     for member in members:
         for place in range(TOP):
             tally[favourites[member, place], 0] += votes[member]
             tally[favourites[member, place], 1] += 1 / SEVERAL
-    tally[-1, 0] = best[:] = 0  # the padding has no votes
+    tally[-1, 0] = 0  # the padding has no votes
+    best[:] = 0
     for member in members:
         for place in range(TOP):
             tag = favourites[member, place]
@@ -277,45 +264,35 @@ def _agreement(
 
 @kernel
 def _swap(
-    members: np.ndarray,
+    seated: np.ndarray,
+    groups: int,
+    tastes: Tastes,
     starts: np.ndarray,
-    groups: np.ndarray,
-    favourites: np.ndarray,
-    votes: np.ndarray,
-    fan_starts: np.ndarray,
     fans: np.ndarray,
     movers: np.ndarray,
     temperature: float,
     random: np.random.Generator,
 ) -> None:
     """Try each mover in the group of somebody who shares a favourite, or the other way round."""
-    work = favourites, votes, np.zeros((len(fan_starts) - 1, 2)), np.zeros(TOP)
-    agreed = np.array(
-        [_agreement(members[starts[g] : starts[g + 1]], *work) for g in range(len(starts) - 1)]
-    )
-    for user in movers:
-        tag = favourites[user, int(random.random() * TOP)]
-        if tag < 0:
-            continue
-        fan = fans[_draw(fan_starts, tag, random)]
-        if random.random() < 0.5:
-            user, fan = fan, user
-        home, away = groups[user], groups[fan]
+    seats = np.argsort(seated)
+    work = tastes, np.zeros((len(starts) - 1, 2)), np.zeros(TOP)
+    agreed = np.array([_agreement(seated[group::groups], *work) for group in range(groups)])
+    for mover in movers:
+        tag = tastes.favourites[mover, int(random.random() * TOP)]
+        fan = mover if tag < 0 else fans[_draw(starts, tag, random)]
+        user, host = (mover, fan) if random.random() < 0.5 else (fan, mover)
+        here = seats[user]
+        home, away = here % groups, seats[host] % groups
         if home == away:
             continue
-        left = members[starts[home] : starts[home + 1]]
-        right = members[starts[away] : starts[away + 1]]
-        here, there = 0, int(random.random() * len(right))
-        while left[here] != user:
-            here += 1
-        left[here], right[there] = right[there], user
-        after = _agreement(left, *work), _agreement(right, *work)
-        gain = sum(after) - agreed[home] - agreed[away]
-        if gain >= temperature * np.log(random.random()):
-            groups[user], groups[left[here]] = away, home
+        there = away + groups * int(random.random() * len(seated[away::groups]))
+        seated[here], seated[there] = seated[there], user
+        after = _agreement(seated[home::groups], *work), _agreement(seated[away::groups], *work)
+        if sum(after) - agreed[home] - agreed[away] >= temperature * np.log(random.random()):
+            seats[user], seats[seated[here]] = there, here
             agreed[home], agreed[away] = after
         else:
-            left[here], right[there] = user, left[here]
+            seated[here], seated[there] = user, seated[here]
 
 
 @kernel
@@ -325,38 +302,36 @@ def _draw(starts: np.ndarray, row: int, random: np.random.Generator) -> int:
 
 
 @kernel
-def _deal(
-    dealt: np.ndarray,
-    starts: np.ndarray,
-    tags: np.ndarray,
-    marks: np.ndarray,
-    interests: np.ndarray,
-    suited_starts: np.ndarray,
-    suited: np.ndarray,
-    relatedness: np.ndarray,
-    random: np.random.Generator,
-) -> None:
+def _deal(posts: tuple, suited: tuple, interests: np.ndarray, random: np.random.Generator) -> Any:
     """Move each post to the account, of TRIES drawn, whose interests it helps most to stand out."""
+    starts, items = posts
+    suited_starts, suited_accounts, relatedness = suited
+    dealt = np.arange(len(starts) - 1) % len(interests)
     sizes = np.bincount(dealt)
-    counts = np.zeros(16 * (len(tags) + len(dealt)), np.int32)  # of each tag in each account
+    counts = np.zeros(16 * len(items), np.int32)  # of each item in each account
     for turn in range(ROUNDS):
         for post in range(len(dealt)):
-            own, best = tags[starts[post] : starts[post + 1]], -np.inf
+            own = items[starts[post] : starts[post + 1]]
+            best = -np.inf
+            tags, resource = own[:-1], own[-1]
             if turn:
-                _count(counts, dealt[post], own, marks[post], -1)
+                counts[_slot(counts, dealt[post], own)] -= 1
             sizes[dealt[post]] -= 1
             for _ in range(TRIES if sizes[dealt[post]] else 0):  # no account is left empty
-                tag = tags[_draw(starts, post, random)]
-                account, gain = int(random.random() * len(sizes)), 0.0
+                tag = tags[int(random.random() * len(tags))]
+                account = int(random.random() * len(sizes))
+                gain = 0.0
                 if suited_starts[tag] < suited_starts[tag + 1] and random.random() < 0.8:
                     at = _draw(suited_starts, tag, random)
-                    account, gain = suited[at], RELATED * relatedness[at]
-                gain += _gain(counts, account, own, interests[account])
-                gain -= 1e12 * counts[_slot(counts, account, marks[post])]
+                    account = suited_accounts[at]
+                    gain = RELATED * relatedness[at]
+                gain += _gain(counts, account, tags, interests[account])
+                gain -= 1e12 * counts[_slot(counts, account, resource)]
                 if gain > best:
                     best, dealt[post] = gain, account
             sizes[dealt[post]] += 1
-            _count(counts, dealt[post], own, marks[post], 1)
+            counts[_slot(counts, dealt[post], own)] += 1
+    return dealt
 
 
 @kernel
@@ -365,8 +340,10 @@ def _gain(counts: np.ndarray, account: int, tags: np.ndarray, interests: np.ndar
     held = inverse = 1e-3
     for tag in interests:
         if tag >= 0:
-            held, inverse = held + 1, inverse + 1 / (counts[_slot(counts, account, tag)] + 1)
-    level, total = held / inverse, 0.0
+            held += 1
+            inverse += 1 / (counts[_slot(counts, account, tag)] + 1)
+    level = held / inverse
+    total = 0.0
     for tag in tags:
         uses = counts[_slot(counts, account, tag)] + 1
         total += 1 / uses if tag in interests else -CROWDING * uses**2 / level**3
@@ -374,13 +351,6 @@ def _gain(counts: np.ndarray, account: int, tags: np.ndarray, interests: np.ndar
 
 
 @kernel
-def _count(counts: np.ndarray, account: int, tags: np.ndarray, mark: int, step: int) -> None:
-    counts[_slot(counts, account, mark)] += step
-    for tag in tags:
-        counts[_slot(counts, account, tag)] += step
-
-
-@kernel
-def _slot(counts: np.ndarray, account: int, tag: int) -> int:
+def _slot(counts: np.ndarray, account: int, items: Any) -> Any:
     """`counts` is a hash table, whose rare collisions cost only a little utility."""
-    return (account * 2654435761 + tag) % len(counts)
+    return (account * 2654435761 + items) % len(counts)

@@ -1,23 +1,20 @@
 """Common tag sets: cut each post down to a subset that many people's posts are cut down to.
 
-Finding the best such cut is a facility location problem with lower bounds. The miner lists the
-candidate sets, Lagrangian relaxation prices the posts, and a search with exchanges fills the sets.
+Finding the best such cut is a facility location problem with lower bounds. Candidate sets are mined
+level by level, Lagrangian relaxation prices the posts, and a search with exchanges fills the sets.
 """
 
-from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from ppfm.baskets.mining import mine
 from ppfm.errors import InputError
 from ppfm.kernels import kernel
 from ppfm.tagging.arrays import (
     count_matrix,
     divide_rows,
-    indicator_matrix,
     pair_codes,
     per_entry,
     ranks_within,
@@ -33,20 +30,18 @@ POST_WORTH = 1.0  # of keeping a post at all
 PRICE_STEPS = np.geomspace(0.4, 0.04, 20)  # how far a post's price moves in each round of bids
 
 
-class _Options(NamedTuple):
-    """Each pair of a post and a set that it could be cut down to. A set's pairs lie together."""
+class _Search(NamedTuple):
+    """An *option* is a post with a set that it could be cut down to. A set's options lie together.
 
-    post: np.ndarray
+    At every step, each set that holds a post meets the conditions.
+    """
+
+    k: int
+    post: np.ndarray  # of each option
     tag_set: np.ndarray
     member: np.ndarray  # a number for the set and the post's author together
     worth: np.ndarray
-    columns: np.ndarray  # bit j is set if the post keeps its item j
-
-
-class _Filling(NamedTuple):
-    """The state of the search, in which every set in use meets the conditions."""
-
-    option: np.ndarray  # of each post, or -1
+    option: np.ndarray  # that each post has taken, or -1
     supplied: np.ndarray  # the posts of each member
     posts: np.ndarray  # of each set
     people: np.ndarray
@@ -58,7 +53,8 @@ def tag_ranks(codes: Codes) -> tuple[np.ndarray, np.ndarray]:
 
     Running it for each would take hours on a large site, so this sums its walk's first steps.
     """
-    step, tags = DAMPING / 2, len(codes.tags)  # the walk goes on to one of two kinds of node
+    step = DAMPING / 2  # the walk goes on to one of two kinds of node
+    tags = len(codes.tags)
     by_user = divide_rows(count_matrix(codes.user, codes.tag, (len(codes.users), tags)))
     shape = len(codes.resources), tags
     by_resource = divide_rows(count_matrix(codes.resource, codes.tag, shape))
@@ -80,11 +76,10 @@ def tag_ranks(codes: Codes) -> tuple[np.ndarray, np.ndarray]:
 def _through_tags(shares: sparse.csr_array, most: int = 16) -> np.ndarray:
     """For each tag of each resource, how well it goes with up to `most` of the tags there."""
     sizes = np.diff(shares.indptr)
-    short = shares[
-        np.flatnonzero(sizes <= 4 * most)
-    ]  # a long list costs its square, and says little
+    short = shares[sizes <= 4 * most]  # a long list costs its square, and says little
     goes_with = (divide_rows(short.T.tocsr()) @ short).sorted_indices()
-    size, start = per_entry(shares, sizes), per_entry(shares, shares.indptr[:-1])
+    size = per_entry(shares, sizes)
+    start = per_entry(shares, shares.indptr[:-1])
     total = np.zeros(shares.nnz)
     for shift in range(min(most, sizes.max())):
         at = np.flatnonzero(size > shift)
@@ -100,14 +95,7 @@ def common_sets(
 
     Each of `details`, such as the month, has a row a post and counts as one more item of its set.
     """
-    habits = indicator_matrix(codes.user, codes.tag, (len(codes.users), len(codes.tags)))
-    people = np.bincount(habits.indices)
-    common = np.flatnonzero(people[codes.tag] >= k)
-    if not len(common):
-        raise InputError(
-            f"Cannot pool with k = {k}: no tag is used by {k} people. "
-            "Lower k, or give more users' tags."
-        )
+    common = np.flatnonzero(_people(codes.tag, codes.user) >= k)
     column = ranks_within(codes.post[common], ranks[common])
     common, column = common[column < CHOICES], column[column < CHOICES]
     table = np.full((len(codes.post_row), CHOICES), -1)  # the rows that compete in each post
@@ -121,172 +109,162 @@ def common_sets(
         items = np.c_[items, np.where(item < 0, -1, item + items.max() + 1)]
         worth = np.c_[worth, np.ones(len(item))]
 
-    kept = _fill(items, worth, codes.post_user, k)
-    rows = table[kept[:, :CHOICES]]
+    kept = _fill(_options(items, worth, codes.post_user, k), codes.post_user, k)
+    rows = table[kept[:, None] & (1 << np.arange(CHOICES)) > 0]
     if not len(rows):
-        raise InputError(f"Cannot pool with k = {k}: no tag set is common enough. Lower k.")
+        raise InputError(
+            f"Cannot pool with k = {k}: too few people use the same tags. "
+            "Lower k, or give more users' tags."
+        )
     return rows, {
-        str(name): values.where(kept[:, at]).to_numpy()[codes.post[rows]]
+        str(name): values.where(kept & (1 << at) > 0).to_numpy()[codes.post[rows]]
         for at, detail in enumerate(details, CHOICES)
         for name, values in detail.items()
     }
 
 
-def _fill(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) -> np.ndarray:
-    """Which of its `items` each post keeps, so as to keep much of their `worth`.
+def _people(groups: np.ndarray, authors: np.ndarray) -> np.ndarray:
+    """For each entry, how many different authors its group has."""
+    return pd.Series(authors).groupby(groups, sort=False).transform("nunique").to_numpy()
 
-    Both have a row a post: CHOICES tags padded with -1, then any other items, such as a month.
-    Each set kept has a tag, and k or more authors, none of whom supplies over 2/k of its posts.
+
+def _options(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) -> pd.DataFrame:
+    """Each post's subsets that k people have, with their worth and a bit for each column in them.
+
+    `items` has a row a post: CHOICES tags padded with -1, then any greater items, such as a month.
+    A set grows by a greater item than its last, so it arises only once. It has one to TOP tags.
     """
-    options = _options(items, worth, authors, k)
-    starts = np.flatnonzero(np.diff(options.tag_set, prepend=-1, append=-1))
-    supplied = np.zeros(len(options.member), np.int32)
-    filling = _Filling(np.full(len(items), -1), supplied, *np.zeros((3, len(starts)), np.int64))
-    rarest_first = np.argsort(np.diff(starts), kind="stable")
-    prices = np.zeros(len(items))
-    np.maximum.at(prices, options.post, 0.8 * options.worth)
+    post = np.arange(len(items))
+    is_tag = np.arange(items.shape[1]) < CHOICES
+    tag_set = total = columns = np.zeros(len(items), int)
+    last = np.full(len(items), -1)
+    levels = []
+    for size in range(TOP + len(is_tag) - CHOICES):
+        allowed = np.where(is_tag, size < TOP, size > 0)
+        parent, column = np.nonzero((items[post] > last[:, None]) & allowed)
+        grown = pair_codes(tag_set[parent], items[post[parent], column])
+        common = _people(grown, authors[post[parent]]) >= k
+        parent, column = parent[common], column[common]
+        tag_set = grown[common]
+        post = post[parent]
+        last = items[post, column]
+        total = total[parent] + worth[post, column]
+        columns = columns[parent] | 1 << column
+        level = {"post": post, "size": size, "set": tag_set, "worth": total, "bits": columns}
+        levels.append(pd.DataFrame(level))
+    return pd.concat(levels)
+
+
+def _fill(options: pd.DataFrame, authors: np.ndarray, k: int) -> np.ndarray:
+    """The bits of the option that each post takes, or 0, so as to keep much worth.
+
+    Each set taken has k or more authors, none of whom supplies over 2/k of its posts.
+    """
+    tag_set = pair_codes(options["size"].to_numpy(), options["set"].to_numpy())
+    order = np.lexsort([tag_set, np.bincount(tag_set)[tag_set]])  # the rarest sets bid first
+    post, worth, bits = (options[name].to_numpy()[order] for name in ("post", "worth", "bits"))
+    tag_set, sets = pd.factorize(tag_set[order])
+    member = pair_codes(tag_set, authors[post])
+    taken = np.full(len(authors), -1)
+    counts = np.zeros_like(member), *np.zeros((3, len(sets)), int)
+    search = _Search(k, post, tag_set, member, worth, taken, *counts)
+    prices = np.zeros(len(authors))
+    np.maximum.at(prices, post, 0.8 * worth)
     for step in PRICE_STEPS:  # a post gets dearer if several sets bid for it, and cheaper if none
-        bids = _sweep(options, starts, rarest_first, filling, prices, k, False)
+        bids = _sweep(search, prices, False)
         prices = np.maximum(prices + step * np.minimum(bids - 1, 2), 0)
     # A post holds out for less and less, so that the sets that gain most fill first.
-    asked = [prices + margin for margin in (0.2, 0.1, 0.05, 0, -0.05, -0.1, -0.2, -0.5)]
-    asked += [np.full_like(prices, price) for price in (0, -POST_WORTH, -POST_WORTH)]
-    for round_prices in asked:
-        _sweep(options, starts, rarest_first, filling, round_prices, k, True)
-    kept = np.append(options.columns, 0)[filling.option]
-    return (kept[:, None] >> np.arange(items.shape[1]) & 1).astype(bool)
-
-
-def _options(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) -> _Options:
-    """The sets that k people have in a post. A set is known by the sum of its items' hashes."""
-    width, count = items.shape[1], items.max(initial=0) + 1
-    hashes = pd.util.hash_array(np.arange(1, count + 1))
-    # The miner counts posts and not people, so it is spared a person's repeats.
-    whole = np.where(items < 0, 0, hashes[items]).sum(axis=1)
-    distinct = items[~pd.DataFrame({"author": authors, "items": whole}).duplicated()]
-    baskets = indicator_matrix(
-        np.arange(distinct.size) // width, distinct.ravel(), (len(distinct), count)
-    )
-    found = mine(
-        baskets, min_count=min(k, len(distinct)), max_size=TOP + width - CHOICES
-    ).supports()
-    candidates = pd.Index(np.array([hashes[list(itemset)].sum() for itemset in found], np.uint64))
-
-    parts, having = [], [np.flatnonzero(column >= 0) for column in items.T]
-    tag_columns = [c for size in range(TOP) for c in combinations(range(CHOICES), size + 1)]
-    others = [c for size in range(width) for c in combinations(range(CHOICES, width), size)]
-    for tags, more in product(tag_columns, others):
-        posts, chosen = having[tags[-1]], np.array(tags + more)
-        posts = posts[(items[posts[:, None], chosen[len(tags) :]] >= 0).all(axis=1)]
-        sets = candidates.get_indexer(pd.Index(hashes[items[posts[:, None], chosen]].sum(axis=1)))
-        posts, sets = posts[sets >= 0].astype(np.int32), sets[sets >= 0].astype(np.int32)
-        bits = np.full(len(posts), (1 << chosen).sum(), np.int16)
-        parts.append((posts, sets, worth[posts[:, None], chosen].sum(axis=1, dtype="f4"), bits))
-    post, tag_set, total, columns = map(np.concatenate, zip(*parts, strict=True))
-    people = np.diff(indicator_matrix(tag_set, authors[post], (len(candidates), len(items))).indptr)
-    kept = np.flatnonzero(people[tag_set] >= k)
-    kept = kept[np.argsort(tag_set[kept], kind="stable")]
-    post, tag_set = post[kept], np.unique(tag_set[kept], return_inverse=True)[1]
-    return _Options(post, tag_set, pair_codes(tag_set, authors[post]), total[kept], columns[kept])
+    for margin in (0.2, 0.1, 0.05, 0, -0.05, -0.1, -0.2, -0.5):
+        _sweep(search, prices + margin, True)
+    for price in (0, -POST_WORTH, -POST_WORTH):
+        _sweep(search, np.full_like(prices, price), True)
+    return np.append(bits, 0)[taken]
 
 
 @kernel
-def _sweep(
-    options: _Options,
-    starts: np.ndarray,
-    sets: np.ndarray,
-    filling: _Filling,
-    prices: np.ndarray,
-    k: int,
-    keep: bool,
-) -> np.ndarray:
+def _sweep(search: _Search, prices: np.ndarray, keep: bool) -> np.ndarray:
     """Let each set take the posts that gain most by it. A post in no set counts as its price.
 
     Returns how many sets took each post. Unless `keep`, each set gives its posts back at once.
     """
     bids = np.zeros(len(prices), np.int64)
-    for tag_set in sets:
+    starts = np.searchsorted(search.tag_set, np.arange(len(search.cap) + 1))
+    for tag_set in range(len(search.cap)):
         own = np.arange(starts[tag_set], starts[tag_set + 1])
-        now = filling.option[options.post[own]]
-        gains = options.worth[own] - np.where(
-            now < 0, prices[options.post[own]], options.worth[now]
-        )
+        now = search.option[search.post[own]]
+        gains = search.worth[own] - np.where(now < 0, prices[search.post[own]], search.worth[now])
         if gains.max() <= 0:
             continue
         order = np.argsort(-gains)
         order = order[now[order] != own[order]]
-        offers, gains, best = own[order], gains[order], options.post[:0]
+        offers, gains = own[order], gains[order]
+        best = search.post[:0]
         # A higher cap admits more of one author's posts, but needs more of other people's.
-        cap = max(2, 2 * filling.posts[tag_set] // k)
+        cap = max(2, 2 * search.posts[tag_set] // search.k)
         best_gain, best_cap, is_capped = 0.0, 0, True
-        while is_capped and cap * k <= 4 * len(own):
-            gain, is_capped, taken = _recruit(options, filling, offers, gains, cap, k, False)
+        while is_capped and cap * search.k <= 4 * len(own):
+            gain, is_capped, taken = _recruit(search, offers, gains, cap, False)
             if gain > best_gain:
                 best_gain, best_cap, best = gain, cap, taken
             cap += 1 + cap // 4
         bids[best] += 1
         if best_cap and keep:
-            _recruit(options, filling, offers, gains, best_cap, k, True)
+            _recruit(search, offers, gains, best_cap, True)
     return bids
 
 
 @kernel
-def _recruit(
-    options: _Options,
-    filling: _Filling,
-    offers: np.ndarray,
-    gains: np.ndarray,
-    cap: int,
-    k: int,
-    keep: bool,
-) -> tuple[float, bool, np.ndarray]:
+def _recruit(search: _Search, offers: np.ndarray, gains: np.ndarray, cap: int, keep: bool) -> tuple:
     """Take one set's `offers`, the best first, while they gain or the set still needs them.
 
     Returns the gain, which is 0 if the set stays short, whether a higher cap might gain more, and
     the posts taken. Unless `keep`, the moves are then undone.
     """
-    tag_set = options.tag_set[offers[0]]
-    most, total, is_capped = filling.cap[tag_set], 0.0, False
+    tag_set = search.tag_set[offers[0]]
+    k = search.k
+    most, total, is_capped = search.cap[tag_set], 0.0, False
     moves = []
     for offer, gain in zip(offers, gains):  # noqa: B905 (numba has no strict)
-        if gain <= 0 and (total <= 0 or _holds(filling, tag_set, most, k)):
+        if gain <= 0 and (total <= 0 or _holds(search, tag_set, most)):
             break
         # At a loss, take only what the set lacks: new people, or posts to outweigh its top author.
-        has_enough = most * k <= 2 * (filling.posts[tag_set] + max(0, k - filling.people[tag_set]))
-        limit = cap if gain > 0 else 1 if has_enough else most
-        if filling.supplied[options.member[offer]] >= limit:
+        has_enough = most * k <= 2 * (search.posts[tag_set] + max(0, k - search.people[tag_set]))
+        at_a_loss = 1 if has_enough else most
+        if search.supplied[search.member[offer]] >= (cap if gain > 0 else at_a_loss):
             is_capped |= gain > 0
             continue
-        post = options.post[offer]
-        old = filling.option[post]
-        _move(options, filling, post, offer)
-        left = options.tag_set[old]
-        if old >= 0 and not _holds(filling, left, filling.cap[left], k):
-            _move(options, filling, post, old)
+        post = search.post[offer]
+        old = search.option[post]
+        _move(search, post, offer)
+        left = search.tag_set[old]
+        if old >= 0 and not _holds(search, left, search.cap[left]):
+            _move(search, post, old)
             continue
         moves.append((post, old))
-        most, total = max(most, filling.supplied[options.member[offer]]), total + gain
-    holds = _holds(filling, tag_set, most, k)
+        most = max(most, search.supplied[search.member[offer]])
+        total += gain
+    holds = _holds(search, tag_set, most)
     if keep:
-        filling.cap[tag_set] = most
+        search.cap[tag_set] = most
     else:
         for post, old in moves:
-            _move(options, filling, post, old)
-    return total * holds, is_capped and holds, np.array([post for post, _ in moves])
+            _move(search, post, old)
+    taken = np.array([post for post, _ in moves])
+    return (total, is_capped, taken) if holds else (0.0, False, taken)
 
 
 @kernel
-def _holds(filling: _Filling, tag_set: int, most: int, k: int) -> bool:
-    return filling.people[tag_set] >= k and most * k <= 2 * filling.posts[tag_set]
+def _holds(search: _Search, tag_set: int, most: int) -> bool:
+    return search.people[tag_set] >= search.k and most * search.k <= 2 * search.posts[tag_set]
 
 
 @kernel
-def _move(options: _Options, filling: _Filling, post: int, new: int) -> None:
-    for option, step in ((filling.option[post], -1), (np.int64(new), 1)):
+def _move(search: _Search, post: int, new: int) -> None:
+    for option, step in ((search.option[post], -1), (np.int64(new), 1)):
         if option >= 0:
-            member, tag_set = options.member[option], options.tag_set[option]
-            filling.people[tag_set] -= filling.supplied[member] > 0
-            filling.supplied[member] += step
-            filling.people[tag_set] += filling.supplied[member] > 0
-            filling.posts[tag_set] += step
-    filling.option[post] = new
+            member, tag_set = search.member[option], search.tag_set[option]
+            search.people[tag_set] -= search.supplied[member] > 0
+            search.supplied[member] += step
+            search.people[tag_set] += search.supplied[member] > 0
+            search.posts[tag_set] += step
+    search.option[post] = new

@@ -1,5 +1,6 @@
 import dataclasses
 from collections import Counter, defaultdict
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from ppfm.tagging.exposure import Exposure
 from ppfm.tagging.folkrank import FolkRank
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.pooling import Pooling, broken_conditions
-from ppfm.tagging.protections.tag_sets import tag_ranks
+from ppfm.tagging.protections.tag_sets import _options, tag_ranks
 from ppfm.tagging.utility import Utility
 from ppfm_studies.controls import RandomPools
 
@@ -60,10 +61,33 @@ def test_any_data_is_pooled_or_refused(seed, k, users):
     try:
         release = ppfm.protect(tags, k=k, seed=seed)
     except ppfm.InputError as error:
-        assert "no tag is used by" in str(error)
+        assert "too few people use the same tags" in str(error)
         assert tags.to_pandas().groupby("tag").user.nunique().max() < k
     else:
         assert_pooled(tags, release, k)
+
+
+@pytest.mark.parametrize("details", [0, 2])
+def test_the_candidates_are_all_the_subsets_that_k_people_have(details):
+    random, items = np.random.default_rng(0), np.full((40, 10 + details), -1)
+    for row in items:
+        tags = random.permutation(8)[: random.integers(9)]
+        row[: len(tags)] = tags
+        row[10:] = [random.choice(values) for values in ([-1, 8, 9], [-1, 10])[:details]]
+    authors, worth = random.integers(12, size=40), random.random(items.shape)
+    having = defaultdict(set)
+    for post, row in enumerate(items):
+        for size in range(1, 8):
+            for subset in combinations(sorted(row[row >= 0]), size):
+                if 1 <= sum(item < 8 for item in subset) <= 5:
+                    having[subset].add(post)
+    expected = [sorted(posts) for posts in having.values() if len({*authors[[*posts]]}) >= 3]
+    options = _options(items, worth, authors, 3)
+    assert sorted(options.groupby(["size", "set"])["post"].agg(sorted)) == sorted(expected)
+    chosen = options["bits"].to_numpy()[:, None] >> np.arange(10 + details) & 1
+    assert (worth[options["post"]] * chosen).sum(axis=1) == pytest.approx(
+        options["worth"].to_numpy()
+    )
 
 
 def test_the_default_is_pooling_with_ten(flickr):
