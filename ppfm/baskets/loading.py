@@ -170,7 +170,7 @@ class _Reader:
         places = plan.item or [at for at in range(width) if at not in plan.basket + plan.skipped]
         is_matrix = plan.layout == "matrix"
         for cells in self._cells(places, is_open=not (plan.item or is_matrix)):
-            is_kept = cells.filled()
+            is_kept = np.diff(cells.only(cells.raw != BLANK).starts) > 0
             # Noise can empty a basket, and dropping it would bias every estimate.
             if self.options.distortion or not self.table.text:
                 is_kept |= np.diff(cells.starts) >= (width if is_matrix else 0)
@@ -278,7 +278,9 @@ class _Reader:
         names = tidy_all(table.names) if table.source else table.frame.columns.tolist()
         names = names or [str(at + 1) for at in range(width)]
         names = [""] * (width - len(names)) + names  # R's row names have no heading
-        _distinct([names[at] for at in places])
+        for name, count in Counter(names[at] for at in places).items():
+            if count > 1:
+                raise InputError(f"The item {name!r} has two columns. Merge them or rename one.")
         names = self._spelt(names) if table.source else names
         codes, recode = Numbering(), np.full(width, -1)
         recode[places] = [codes[names[at]] for at in places]
@@ -373,8 +375,8 @@ def from_memory(data: Any, options: Options) -> Read:
             data = dict(enumerate(zip_longest(*data)))  # pandas deprecates padding them
         frame = data = pd.DataFrame(data)
     is_plain = frame is data and not has_roles and options.layout in (None, "matrix")
-    if is_plain and frame.size and (source := _one_hot(frame)):
-        return _without_responses(_distinct(frame.columns.tolist()), source, origin)
+    if is_plain and frame.size and frame.columns.is_unique and (source := _one_hot(frame)):
+        return _without_responses(tuple(frame.columns.tolist()), source, origin)
     return _Reader(tables.frame_table(frame, "", options)).read(origin)
 
 
@@ -409,12 +411,6 @@ def _one_hot(frame: Any) -> Rows | None:
     codes = np.repeat(np.arange(len(holders)), list(map(len, holders)))
     cells = Cells.grouped(np.concatenate(holders), codes, len(frame))
     return Rows(cells.starts, cells.raw, len(holders))
-
-
-def _distinct(items: list[Hashable]) -> tuple[Hashable, ...]:
-    if twice := [item for item, count in Counter(items).items() if count > 1]:
-        raise InputError(f"The item {twice[0]!r} has two columns. Merge them or rename one.")
-    return tuple(items)
 
 
 def _prepared(frame: Any, options: Options) -> Any:

@@ -380,7 +380,9 @@ class Plan:
     def doubt_items(self, uses: Counter[str]) -> None:
         """Check the items of the whole text, given how often each occurs."""
         table = self.table
-        self._doubt_mark("\n", uses, {"it is": {"split": "newline"}})
+        if found := [label for label in uses if "\n" in label]:
+            way = {"it is": {"split": "newline"}}
+            raise table.refusal(f"the item {found[0][:40]!r} may be several", way)
         if self.split is None and not self.options.has("separator", "layout"):
             self._doubt_separator(uses)
         start = 1 if self.layout == "long" else 0  # a basket's id is no item
@@ -399,18 +401,14 @@ class Plan:
         is_wordy = _repeats([word for label in uses for word in {*label.split()}])
         is_sheet = table.source.lower().endswith(".xlsx")
         for mark in (*SEPARATORS, SPACE) if is_wordy and not is_sheet else SEPARATORS:
-            if mark != table.separator:
+            if mark != table.separator and (found := [each for each in uses if mark in each]):
                 ways = {"it is": {"separator": mark}, "it is one": {"separator": table.separator}}
-                self._doubt_mark(mark, uses, ways)
+                raise table.refusal(f"the item {found[0][:40]!r} may be several", ways)
         others = [label for label in uses if label and not label.isdigit()]
         is_mixed = 0 < 3 * sum(uses[label] for label in others) <= 2 * uses.total()
         if is_mixed and is_spaced and not table.head.startswith(b"@"):
             problem = f"whole numbers are mixed with tokens such as {others[0][:40]!r}"
             raise table.refusal(problem, {"each of them is an item": {"layout": "fimi"}})
-
-    def _doubt_mark(self, mark: str, labels: Iterable[str], ways: dict) -> None:
-        if found := [label for label in labels if mark in label]:
-            raise self.table.refusal(f"the item {found[0][:40]!r} may be several", ways)
 
     def _doubt_title(self, count: int, problem: str) -> None:
         """Any of the first `count` rows may stand above the data."""

@@ -61,10 +61,6 @@ class Cells(NamedTuple):
         places = np.flatnonzero(is_kept)
         return Cells(np.searchsorted(places, self.starts), self.raw[places], self.first)
 
-    def filled(self) -> np.ndarray:
-        """Whether each row has anything in it."""
-        return np.diff(self.only(self.raw != BLANK).starts) > 0
-
 
 class Tokenizer:
     """Splits the chunks of one text. `labels` grows as it goes; two numbers may share a label.
