@@ -13,7 +13,7 @@ from ppfm.tagging.attacks.base import Attack, top_k_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
 from ppfm.tagging.attacks.profiles import Counts, Profiles
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.attacks.stbui import STBUI, JensenShannon, as_scores
+from ppfm.tagging.attacks.stbui import STBUI, as_scores, jensen_shannon
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.lexicon.wordnet import SENSES
 from ppfm.tagging.linking import train
@@ -141,7 +141,8 @@ def lexical_choices(trial: Trial, most_steps: int) -> Rows:
     Tags that the lexicon lacks cannot climb, so here they share one class.
     """
     profiles, heights = Profiles(trial.known, trial.released), range(most_steps + 1)
-    choices = [("classes", steps, profiles.classes(steps, pool_unknown=True)) for steps in heights]
+    classes = ([[meaning.class_at(steps)] for meaning in profiles.meanings] for steps in heights)
+    choices = [("classes", n, profiles.tags.regrouped(each)) for n, each in enumerate(classes)]
     choices += [(f"{senses} senses", 0, profiles.emotions(senses)) for senses in SENSES]
     rows = [("top", n, x, _hits(_by_distribution(c, trial), trial).mean()) for n, x, c in choices]
     return _named(rows + [("dimensions", n, x, len(c.components)) for n, x, c in choices])
@@ -170,7 +171,8 @@ def _scores(attack: Attack, trial: Trial) -> np.ndarray:
 
 
 def _by_distribution(counts: Counts, trial: Trial) -> np.ndarray:
-    return as_scores(JensenShannon(counts, len(trial.answers))(slice(None)))
+    first = len(trial.answers)
+    return as_scores(jensen_shannon(counts.matrix[:first], counts.matrix[first:])(slice(None)))
 
 
 def _hits(scores: np.ndarray, trial: Trial) -> np.ndarray:

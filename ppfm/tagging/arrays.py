@@ -40,6 +40,19 @@ def indicator_matrix(
     return count_matrix(rows, columns, shape, np.float32).sign()
 
 
+def one_hot(*arrays: np.ndarray | pd.Series) -> sparse.csr_array:
+    """A column for each distinct value of each array. A missing value has none."""
+    coded, rows = map(pd.factorize, arrays), np.arange(len(arrays[0]))
+    parts = [indicator_matrix(rows, codes, (len(rows), len(values))) for codes, values in coded]
+    return sparse.hstack(parts, format="csr")
+
+
+def set_codes(matrix: sparse.csr_array) -> np.ndarray:
+    """A number for each row, the same for rows with the same columns. No row may be empty."""
+    hashes = pd.util.hash_array(matrix.indices + 1)
+    return pd.factorize(np.add.reduceat(hashes, matrix.indptr[:-1]))[0]
+
+
 def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
     """A matrix with the same entries, which hold `values`."""
     # A copy, because scipy sorts a matrix's indices in place.

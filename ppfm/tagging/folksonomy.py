@@ -1,6 +1,5 @@
 """Who gave which tag to which resource, and perhaps when, where and among which friends."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 
@@ -18,21 +17,24 @@ ENDS = ["user", "friend"]
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
-@dataclass(frozen=True)
 class Codes:
-    """A folksonomy in integers. Everything is numbered from 0 in order of first appearance."""
+    """A folksonomy in integers. Everything is numbered from 0 in order of first appearance.
 
-    users: pd.Index  # the labels
-    resources: pd.Index
-    tags: pd.Index
-    user: np.ndarray  # of each row
-    resource: np.ndarray
-    tag: np.ndarray
-    post: np.ndarray
-    post_row: np.ndarray  # the first row of each post
-    post_user: np.ndarray
-    post_resource: np.ndarray
-    posts_per_user: np.ndarray
+    `user`, `resource`, `tag` and `post` have each row's number. The plurals have the labels.
+    """
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.user, users = pd.factorize(frame["user"])
+        self.users = users.rename("user")
+        self.resource, self.resources = pd.factorize(frame["resource"])
+        self.tag, self.tags = pd.factorize(frame["tag"])
+        self.post = pair_codes(self.user, self.resource)
+        self.post_row = np.flatnonzero(~pd.Index(self.post).duplicated())  # the first of each
+        self.post_user, self.post_resource = self.user[self.post_row], self.resource[self.post_row]
+        self.posts_per_user = np.bincount(self.post_user)
+        for array in vars(self).values():
+            if isinstance(array, np.ndarray):
+                array.flags.writeable = False
 
 
 class Folksonomy:
@@ -73,16 +75,7 @@ class Folksonomy:
     @cached_property
     def codes(self) -> Codes:
         """The users, resources, tags and posts as read-only arrays of integers."""
-        (user, users), (resource, resources), (tag, tags) = (
-            pd.factorize(self._frame[label]) for label in LABELS
-        )
-        post = pair_codes(user, resource)
-        first = np.flatnonzero(~pd.Index(post).duplicated())
-        by_post = first, user[first], resource[first]
-        arrays = user, resource, tag, post, *by_post, np.bincount(user[first])
-        for array in arrays:
-            array.flags.writeable = False
-        return Codes(users.rename("user"), resources, tags, *arrays)
+        return Codes(self._frame)
 
     @cached_property
     def friendships(self) -> np.ndarray:
@@ -92,8 +85,8 @@ class Folksonomy:
         pairs = np.sort(np.c_[*(self.users.get_indexer(self._friends[end]) for end in ENDS)])
         return np.unique(pairs[(pairs[:, 0] >= 0) & (pairs[:, 0] != pairs[:, 1])], axis=0)
 
-    @cached_property
-    def _counts(self) -> dict[str, int]:
+    def counts(self) -> dict[str, int]:
+        """How many users, posts and so on there are. A friendship counts once."""
         frame, codes = self._frame, self.codes
         counts = {f"{label}s": len(getattr(codes, f"{label}s")) for label in LABELS}
         counts |= {"posts": len(codes.post_user), "assignments": len(frame)}
@@ -105,16 +98,12 @@ class Folksonomy:
             counts["friendships"] = len({frozenset(pair) for pair in pairs if pair[0] != pair[1]})
         return counts
 
-    def counts(self) -> dict[str, int]:
-        """How many users, posts and so on there are. A friendship counts once."""
-        return dict(self._counts)
-
     def __repr__(self) -> str:
-        return f"<Folksonomy: {', '.join(f'{name} {n:,}' for name, n in self._counts.items())}>"
+        return f"<Folksonomy: {', '.join(f'{name} {n:,}' for name, n in self.counts().items())}>"
 
     def _repr_html_(self) -> str:
         """Counts, never rows: a notebook is often shared, and the rows are personal."""
-        return pd.DataFrame(self._counts, ["Folksonomy"]).map("{:,}".format).to_html(border=0)
+        return pd.DataFrame(self.counts(), ["Folksonomy"]).map("{:,}".format).to_html(border=0)
 
 
 def require_tags(tags: object, name: str) -> None:
@@ -132,30 +121,26 @@ def tidy_assignments(
     frame: pd.DataFrame, source: str, dayfirst: bool | None = None
 ) -> pd.DataFrame:
     """A checked copy of the known columns, with impossible times and places made missing."""
-    has_place = any(column in frame for column in PLACE)
-    _require(frame, LABELS + ["time"] * ("time" in frame) + PLACE * has_place, source)
     tidy = _labels(frame, LABELS, source)
     if "time" in frame:
-        tidy["time"] = parse_times(frame["time"], source, dayfirst)
-    if has_place:
-        places = parse_places(frame["latitude"], frame["longitude"], source)
-        tidy["latitude"], tidy["longitude"] = places
+        tidy["time"] = parse_times(_column(frame, "time", source), source, dayfirst)
+    if "latitude" in frame or "longitude" in frame:
+        north, east = (_column(frame, name, source) for name in PLACE)
+        tidy["latitude"], tidy["longitude"] = parse_places(north, east, source)
     return tidy
 
 
-def _require(frame: pd.DataFrame, columns: list[str], source: str) -> None:
-    found = list(frame.columns)
-    for column in columns:
-        if found.count(column) != 1:
-            raise InputError(
-                f"{source} needs one column named {column!r}. Its columns are {found}: rename one."
-            )
+def _column(frame: pd.DataFrame, name: str, source: str) -> pd.Series:
+    if (found := list(frame.columns)).count(name) != 1:
+        raise InputError(
+            f"{source} needs one column named {name!r}. Its columns are {found}: rename one."
+        )
+    return frame[name]
 
 
 def _labels(frame: pd.DataFrame, columns: list[str], source: str) -> pd.DataFrame:
-    labels = frame[columns].reset_index(drop=True).rename_axis(columns=None)
-    for column in columns:
-        values = labels[column]
+    labels = pd.DataFrame({n: _column(frame, n, source).reset_index(drop=True) for n in columns})
+    for column, values in labels.items():
         if (missing := values.isna().to_numpy()).any():
             raise InputError(
                 f"{source}, row {frame.index[missing.argmax()]}: the {column} is missing. Fill "
@@ -183,5 +168,4 @@ def _tidy_friends(friends: object) -> pd.DataFrame:
         raise InputError(
             "friends must be a table with the columns user and friend, or a list of pairs."
         ) from error
-    _require(pairs, ENDS, "The table of friends")
     return _labels(pairs, ENDS, "The table of friends")

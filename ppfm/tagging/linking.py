@@ -73,13 +73,11 @@ def train(
             f"No released user has the two posts (dated, if temporal) that split={split!r} needs. "
             "Leave split out."
         )
-    released, random, trials = in_content_order(released)[0], random_source(seed), []
+    released, random, trials = in_content_order(released), random_source(seed), []
     for wanted in attack.training_splits:
-        choices = (
-            (how, splittable(released, how)) for how in (split or wanted, "disjoint", "overlap")
-        )
-        how, able = next(choice for choice in choices if len(choice[1]))
-        users = draw_users(able, attack.training_users, random)
+        choices = (split or wanted, "disjoint", "overlap")
+        how = next(choice for choice in choices if len(splittable(released, choice)))
+        users = draw_users(splittable(released, how), attack.training_users, random)
         # A fifth are never targets, so that they can be anchors.
         targets = users[len(users) // 5 :][: attack.training_targets]
         sample = restrict(released, users)

@@ -91,7 +91,7 @@ def draw_users(users: pd.Index, most: int, random: np.random.Generator) -> pd.In
 def splittable(tags: Folksonomy, how: str, min_posts: int = 1) -> pd.Index:
     """The users who have `min_posts` posts, and enough to be split in the way `how`."""
     codes, least = tags.codes, max(whole_number(min_posts, "min_posts"), 1 + (how != "overlap"))
-    owners = codes.post_user[np.unique(codes.post[_usable_rows(tags, how)])]
+    owners = codes.post_user[pd.unique(codes.post[_usable_rows(tags, how)])]
     return codes.users[np.bincount(owners, minlength=len(codes.users)) >= least]
 
 

@@ -1,11 +1,14 @@
-"""The shape that every attack has, and how its scores become suspects and hits."""
+"""The shape that every attack has, how it learns, and how its scores become hits."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Self
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from ppfm.errors import InputError
@@ -61,6 +64,30 @@ def blocks(known: int, released: int) -> Iterator[slice]:
 def require_trials(trials: tuple[Trial, ...]) -> None:
     if not trials or not all(isinstance(trial, Trial) for trial in trials):
         raise InputError("fit takes one or more trials. Make them with ppfm.tagging.protocol.draw.")
+
+
+def fit_logit(cases: Sequence[tuple], prior: np.ndarray, ridge: float, **how: Any) -> np.ndarray:
+    """The likeliest weights (scenario × feature) of a conditional logit, pulled towards `prior`.
+
+    A case is an array of feature × query × candidate, the right candidates, and the scenario.
+    The chance of a scenario and a candidate is proportional to exp(weights · features).
+    """
+
+    def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        weights = flat.reshape(prior.shape)
+        value, slope = ridge * ((weights - prior) ** 2).sum(), 2 * ridge * (weights - prior)
+        for features, answers, scenario in cases:
+            right = scenario, np.arange(features.shape[1]), answers
+            logs = log_softmax(np.tensordot(weights.astype(features.dtype), features, 1), (0, 2))
+            errors = np.exp(np.maximum(logs, -30))  # subnormal numbers would be very slow
+            errors[right] -= 1
+            value -= logs[right].sum(dtype=float)
+            slope += np.tensordot(errors, features, [(1, 2), (1, 2)])
+        return value, slope.ravel()
+
+    with threadpool_limits(1, "blas"):  # the products are too small to share out
+        found = minimize(loss, prior.ravel(), jac=True, method="L-BFGS-B", tol=1e-6, **how)
+    return found.x.reshape(prior.shape)
 
 
 def rivals(scores: np.ndarray, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

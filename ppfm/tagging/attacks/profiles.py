@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import chain
 from typing import Any
@@ -12,9 +12,9 @@ import pandas as pd
 from scipy import sparse
 from scipy.spatial import KDTree
 
-from ppfm.errors import one_of, whole_number
+from ppfm.errors import one_of
 from ppfm.tagging.arrays import count_matrix, divide_rows, indicator_matrix
-from ppfm.tagging.folksonomy import PLACE, Folksonomy
+from ppfm.tagging.folksonomy import LABELS, PLACE, Folksonomy
 from ppfm.tagging.lexicon.meanings import UNKNOWN, Lexicon, Meaning, default_lexicon
 from ppfm.tagging.lexicon.wordnet import EMOTIONS
 
@@ -24,7 +24,7 @@ Path = tuple[str, ...]
 _POSITIONS = {
     "year": lambda times: times.month - 1,
     "month": lambda times: times.day - 1,
-    "ten days": lambda times: times.day - 1 - 10 * np.minimum((times.day - 1) // 10, 2),
+    "ten days": lambda times: ((times.day - 1) % 10).mask(times.day == 31, 10),
     "week": lambda times: times.day_of_week,
     "day": lambda times: times.hour,
 }
@@ -51,9 +51,10 @@ class Counts:
         labels = pd.Index([self.components[i] for i in row.indices], tupleize_cols=False)
         return pd.Series(row.data, labels, name=user)
 
-    def shares(self) -> sparse.csr_array:
-        """The rows as distributions. A user with nothing to count keeps an empty row."""
-        return divide_rows(self.matrix)
+    def regrouped(self, groups: Iterable[Sequence[Hashable]]) -> "Counts":
+        """The counts of some groups, given the groups that each component lies in."""
+        membership, names = token_matrix(groups)
+        return Counts(self.matrix @ membership, self.users, names)
 
 
 class Profiles:
@@ -73,7 +74,7 @@ class Profiles:
     @cached_property
     def tags(self) -> Counts:
         """The tags as they were written."""
-        return self._count(*pd.factorize(self._frame["tag"]))
+        return self._count(self._frame["tag"])
 
     @cached_property
     def meanings(self) -> list[Meaning]:
@@ -85,75 +86,59 @@ class Profiles:
         nearest, words = token_matrix([EMOTIONS, *(m.emotions(senses) for m in self.meanings)])
         return Counts(self.tags.matrix @ divide_rows(nearest[1:].astype(float)), self.users, words)
 
-    def classes(self, steps: int = 1, *, pool_unknown: bool = False) -> Counts:
+    def classes(self, steps: int = 1) -> Counts:
         """Each tag counts for the class `steps` above it, or for its word class.
 
         A tag that the lexicon lacks is a class of its own: such tags are mostly names, which YAGO
-        would tell apart. `pool_unknown` puts them in one class, to judge the lexicon alone.
+        would tell apart.
         """
-        steps = whole_number(steps, "steps", least=0)
-
-        def class_of(meaning: Meaning) -> str:
-            apart = meaning.fixed_class == UNKNOWN and not pool_unknown
-            return "/".join(meaning.path) if apart else meaning.class_at(steps)
-
-        membership, names = token_matrix([class_of(meaning)] for meaning in self.meanings)
-        return Counts(self.tags.matrix @ membership, self.users, names)
+        return self.tags.regrouped(
+            ["/".join(each.path) if each.fixed_class == UNKNOWN else each.class_at(steps)]
+            for each in self.meanings
+        )
 
     def tag_tree(self) -> Counts:
         """Each tag counts for every node on its path. A component is the path to a node."""
-        tree = Tree([meaning.path for meaning in self.meanings])
-        return Counts(self.tags.matrix @ tree.membership, self.users, tree.nodes)
+        return self.tags.regrouped(lineage(meaning.path) for meaning in self.meanings)
 
     def resource_tree(self) -> Counts:
-        resources = self._count(*pd.factorize(self._frame["resource"]))
-        tree = Tree([resource_path(resource) for resource in resources.components])
-        return Counts(resources.matrix @ tree.membership, self.users, tree.nodes)
+        resources = self._count(self._frame["resource"])
+        return resources.regrouped(lineage(resource_path(name)) for name in resources.components)
 
     def times(self, span: str) -> Counts:
         """Assignments by their position within `span`; empty rows where there are no times."""
-        position = self._positions(span)
-        return self._count(position, pd.RangeIndex(position.max(initial=-1) + 1))
+        return self._count(self._positions(span))
 
     def places(self, span: str) -> Counts:
         """Assignments by position within `span` and nearest administrative centre."""
-        position, centre = self._positions(span), self._centres
-        usable, width = (position >= 0) & (centre >= 0), position.max(initial=0) + 1
-        columns = np.full(len(position), -1)
-        columns[usable], pairs = pd.factorize((centre * width + position)[usable])
-        names = administrative_centres()["name"].iloc[pairs // width] if len(pairs) else []
-        return self._count(columns, pd.MultiIndex.from_arrays([pairs % width, names]))
+        pairs = self._count((31 * self._centres + self._positions(span)).where(self._centres >= 0))
+        names = administrative_centres()["name"].tolist() if pairs.components else []
+        return replace(pairs, components=[(n % 31, names[n // 31]) for n in pairs.components])
 
-    @cached_property
-    def _moments(self) -> tuple[np.ndarray, pd.Index]:
-        return pd.factorize(self._frame["time"])
-
-    def _positions(self, span: str) -> np.ndarray:
-        position = _POSITIONS[one_of(span, "span", SPANS)]
-        if "time" not in self._frame:
-            return np.full(len(self._frame), -1)
-        rows, moments = self._moments
-        return np.append(position(moments), -1)[rows]
+    def _positions(self, span: str) -> pd.Series:
+        return _POSITIONS[one_of(span, "span", SPANS)](self._frame["time"].dt).astype("Int64")
 
     @cached_property
     def _centres(self) -> np.ndarray:
-        if "latitude" not in self._frame:
+        if self._frame["latitude"].isna().all():  # the cities take a second to load
             return np.full(len(self._frame), -1)
         return nearest_centres(*self._frame[PLACE].to_numpy(float).T)
 
-    def _count(self, columns: np.ndarray, components: pd.Index) -> Counts:
-        """`columns` has each assignment's component, or -1 if it has none."""
+    def _count(self, values: pd.Series) -> Counts:
+        """A component for each distinct value. An assignment with a missing one is not counted."""
+        columns, components = pd.factorize(values)
         rows, shape = self._frame["user"].to_numpy(), (len(self.users), len(components))
         return Counts(count_matrix(rows, columns, shape), self.users, components.tolist())
 
 
 def stacked(*sides: Folksonomy) -> pd.DataFrame:
-    """The rows of every side, with the users numbered side after side."""
+    """The rows of every side, in all six columns, with the users numbered side after side."""
     starts = np.cumsum([0, *(len(side.users) for side in sides)])
     frames = [
         side.to_pandas().assign(user=side.codes.user + starts[i]) for i, side in enumerate(sides)
     ]
-    frame = pd.concat(frames, ignore_index=True)
+    frame = pd.concat(frames, ignore_index=True).reindex(columns=[*LABELS, "time", *PLACE])
+    frame["time"] = frame["time"].astype("datetime64[ms]")
     # 2012 from Python is "2012" from a file.
     return frame.assign(**{c: frame[c].map(str) for c in frame if frame[c].dtype == object})
 
@@ -166,25 +151,13 @@ def token_matrix(lists: Iterable[Sequence[Hashable]]) -> tuple[sparse.csr_array,
     return indicator_matrix(rows, columns, (len(lists), len(tokens))), tokens.tolist()
 
 
-class Tree:
-    """The tree that some paths span: its `nodes`, and the `membership` of each path in them.
+def lineage(path: Path) -> list[Path]:
+    """The nodes from the top of a tree down to `path`.
 
-    >>> Tree([("food", "fruit"), ("food", "bread")]).nodes
-    [('food',), ('food', 'fruit'), ('food', 'bread')]
+    >>> lineage(("food", "fruit"))
+    [('food',), ('food', 'fruit')]
     """
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        lineages: dict[Path, list[int]] = {(): []}  # a node's number, after those of its ancestors
-
-        def lineage(path: Path) -> list[int]:
-            if path not in lineages:
-                lineages[path] = [*lineage(path[:-1]), len(lineages) - 1]
-            return lineages[path]
-
-        columns = np.fromiter(chain.from_iterable(map(lineage, paths)), int)
-        rows = np.repeat(np.arange(len(paths)), list(map(len, paths)))
-        self.nodes = list(lineages)[1:]
-        self.membership = count_matrix(rows, columns, (len(paths), len(self.nodes)))
+    return [path[: depth + 1] for depth in range(len(path))]
 
 
 def resource_path(resource: Hashable) -> Path:

@@ -4,15 +4,14 @@ from functools import cache
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csr_array
+from scipy.sparse.linalg import norm
 
 from ppfm.tagging.arrays import divide_rows, per_entry, with_values
 from ppfm.tagging.attacks.base import Attack, Scorer, blocks, reciprocal_rank, require_trials
 from ppfm.tagging.attacks.profiles import Profiles
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protocol import Trial
-
-_Sides = tuple[sparse.csr_array, sparse.csr_array]
 
 
 class Parameters(NamedTuple):
@@ -48,15 +47,15 @@ class SSIB(Attack):
     def fit(self, *trials: Trial) -> Self:
         """In each form, change one parameter at a time while the right accounts rank higher."""
         require_trials(trials)
-        cases = [(_tag_counts(trial.known, trial.released), trial.answers) for trial in trials]
+        counted = [_tag_counts(trial.known, trial.released) for trial in trials]
 
         @cache
         def merit(parameters: Parameters) -> float:
-            scorers = [(_bm25(*counts, parameters), counts[1].shape[1]) for counts, _ in cases]
+            scorers = (_bm25(known, released, parameters) for known, released in counted)
             return sum(
-                reciprocal_rank(scorer(block), answers[block])
-                for (scorer, accounts), (_, answers) in zip(scorers, cases, strict=True)
-                for block in blocks(len(answers), accounts)
+                reciprocal_rank(scorer(block), trial.answers[block])
+                for scorer, trial in zip(scorers, trials, strict=True)
+                for block in blocks(len(trial.answers), len(trial.released.users))
             )
 
         def climb(best: Parameters, *names: str) -> Parameters:
@@ -75,42 +74,33 @@ class SSIB(Attack):
         return _bm25(*_tag_counts(known, released), self.parameters)
 
 
-def _tag_counts(known: Folksonomy, released: Folksonomy) -> _Sides:
-    counts, first_released = Profiles(known, released).tags.matrix, len(known.users)
-    return counts[:first_released], counts[first_released:].T.tocsr()
+def _tag_counts(known: Folksonomy, released: Folksonomy) -> tuple[csr_array, csr_array]:
+    counts = Profiles(known, released).tags.matrix
+    return counts[: len(known.users)], counts[len(known.users) :]
 
 
-def _bm25(known: sparse.csr_array, by_tag: sparse.csr_array, parameters: Parameters) -> Scorer:
-    """`known` has a row a user, and `by_tag` has a row a tag and a column a released user."""
+def _bm25(known: csr_array, released: csr_array, parameters: Parameters) -> Scorer:
+    """From each side's counts, which have a row a user and a column a tag."""
     k1, b, k3, known_idf, cosine, dice = parameters
-    lengths = by_tag.sum(axis=0)
+    idf, usual_length = _idf(released), released.data.sum() / released.shape[0]
 
-    def saturate(counts: np.ndarray, length: np.ndarray) -> np.ndarray:
-        return counts / (counts + k1 * (1 - b + b * length / lengths.mean()))
+    def weigh(counts: csr_array, k: float, b: float, by_tag: np.ndarray) -> csr_array:
+        damping = per_entry(counts, k * (1 - b + b * counts.sum(axis=1) / usual_length))
+        return with_values(counts, counts.data / (counts.data + damping) * by_tag[counts.indices])
 
-    saturated = saturate(by_tag.data, lengths[by_tag.indices])
-    idf = _idf(np.diff(by_tag.indptr), len(lengths))
-    if dice:
-        own, root = saturate(known.data, per_entry(known, known.sum(axis=1))), np.sqrt(idf)
-        return _dice(
-            with_values(known, own * root[known.indices]),
-            with_values(by_tag, saturated * per_entry(by_tag, root)),
-        )
-    own_idf = _idf(np.bincount(known.indices, minlength=len(idf)), known.shape[0]) ** known_idf
-    queries = with_values(known, known.data / (known.data + k3) * own_idf[known.indices])
-    weights = saturated * per_entry(by_tag, idf)
-    if cosine:
-        weights /= np.sqrt(np.bincount(by_tag.indices, weights**2))[by_tag.indices]
-    most = np.sqrt(queries.power(2).sum(axis=1)) if cosine else queries @ idf
-    queries, documents = divide_rows(queries, most), with_values(by_tag, weights)
-    return lambda rows: (queries[rows] @ documents).toarray().astype(np.float32)
+    if dice:  # unlike BM25, this counts against a candidate the tags that the known profile lacks
+        queries, documents = (weigh(side, k1, b, np.sqrt(idf)) for side in (known, released))
+        own, theirs = norm(queries, axis=1) ** 2 / 2, norm(documents, axis=1) ** 2 / 2
+    else:
+        queries = weigh(known, k3, 0, _idf(known) ** known_idf)
+        documents = weigh(released, k1, b, idf)
+        own, theirs = queries @ idf, 0
+        if cosine:
+            own, documents = norm(queries, axis=1), divide_rows(documents, norm(documents, axis=1))
+    index = documents.T.tocsr()
+    return lambda at: ((queries[at] @ index).toarray() / (own[at, None] + theirs)).astype("f4")
 
 
-def _dice(known: sparse.csr_array, by_tag: sparse.csr_array) -> Scorer:
-    """Unlike BM25, this counts against a candidate the tags that the known profile lacks."""
-    own, theirs = known.power(2).sum(axis=1)[:, None], by_tag.power(2).sum(axis=0)
-    return lambda rows: (2 * (known[rows] @ by_tag).toarray() / (own[rows] + theirs)).astype("f4")
-
-
-def _idf(users_with_tag: np.ndarray, users: int) -> np.ndarray:
-    return np.log1p((users - users_with_tag + 0.5) / (users_with_tag + 0.5))
+def _idf(counts: csr_array) -> np.ndarray:
+    users_with_tag = np.bincount(counts.indices, minlength=counts.shape[1])
+    return np.log1p((counts.shape[0] - users_with_tag + 0.5) / (users_with_tag + 0.5))

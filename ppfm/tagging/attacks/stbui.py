@@ -6,14 +6,13 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
-from scipy.optimize import minimize
+from scipy.sparse import csr_array
 
 from ppfm.errors import InputError, one_of, whole_number
 from ppfm.kernels import in_threads, kernel
 from ppfm.tagging.arrays import divide_rows, sparse_arrays, with_values
-from ppfm.tagging.attacks.base import Attack, Scorer, reciprocal_rank, require_trials
-from ppfm.tagging.attacks.profiles import SPANS, Counts, Profiles, friend_graph
+from ppfm.tagging.attacks.base import Attack, Scorer, fit_logit, reciprocal_rank, require_trials
+from ppfm.tagging.attacks.profiles import SPANS, Path, Profiles, friend_graph
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.lexicon.meanings import Lexicon
 from ppfm.tagging.lexicon.wordnet import SENSES
@@ -27,9 +26,10 @@ CORE_DEPTHS, CORE_RADII = (1, 2, 3), (2, 3, 4)
 _MOST_IN_TRAINING = 300, 3000  # targets and accounts, all of whose distances are held at once
 _RIDGE = 1e-3  # where every answer is found, the weights would otherwise grow without end
 _LAST_RESORT = 1e-9  # a feature of weight 0 still serves a user who has no other
-_ROUNDING_NOISE = 1e-12
+_DIGITS = 12  # of a divergence; any more would be rounding noise
 
 Distances = dict[str, np.ndarray]  # feature → known users × released users
+Measure = Callable[[slice], np.ndarray]  # from some known users to their distances
 
 
 class STBUI(Attack):
@@ -66,15 +66,8 @@ class STBUI(Attack):
         require_trials(trials)
         trials = tuple(at_most(trial, *_MOST_IN_TRAINING) for trial in trials)
         answers = [trial.answers for trial in trials]
-        measured = [self._measure(t.known, t.released, self.features)(slice(None)) for t in trials]
+        measured = [self._measure(t.known, t.released)(slice(None)) for t in trials]
         graphs = [Communities(t.known, t.released) for t in trials]
-
-        def learn(names: Collection[str]) -> np.ndarray:
-            stacks = []
-            for trial, distances in zip(trials, measured, strict=True):
-                blank = np.full((len(trial.answers), len(trial.released.users)), np.nan)
-                stacks.append(np.stack([distances.get(name, blank) for name in names]))
-            return learn_weights(stacks, answers)
 
         def merit(core: tuple[int, int]) -> float:
             return sum(
@@ -84,12 +77,11 @@ class STBUI(Attack):
             )
 
         if all(any(tree in distances for distances in measured) for tree in TREES):
-            self.tag_tree_share = float(learn(TREES)[0])
+            self.tag_tree_share = learn_weights(TREES, measured, answers)["tag tree"]
         self.core_depth, self.core_radius = max(product(CORE_DEPTHS, CORE_RADII), key=merit)
         for distances, graph in zip(measured, graphs, strict=True):
             self._combine(distances, graph, slice(None))
-        present = _present(self.features, *measured)
-        self.weights = pd.Series(learn(present), present, name="weight")
+        self.weights = learn_weights(_present(self.features, *measured), measured, answers)
         return self
 
     def scorer(self, known: Folksonomy, released: Folksonomy) -> Scorer:
@@ -104,42 +96,42 @@ class STBUI(Attack):
     def _distances(self, known: Folksonomy, released: Folksonomy) -> Callable[[slice], Distances]:
         if self.weights.empty:
             raise InputError("This STBUI has no weights yet. Call fit first, or use ppfm.link.")
-        measure = self._measure(known, released, self.weights.index)
-        graph = Communities(known, released)
+        measure, graph = self._measure(known, released), Communities(known, released)
 
         def distances(rows: slice) -> Distances:
             found = self._combine(measure(rows), graph, rows)
-            names = _present(self.weights.index, found)
-            return found | {"STBUI": blend([found[name] for name in names], self.weights[names])}
+            return found | {"STBUI": blend(found, self.weights.to_dict())}
 
         return distances
 
-    def _measure(
-        self, known: Folksonomy, released: Folksonomy, features: Collection[str]
-    ) -> Callable[[slice], Distances]:
+    def _measure(self, known: Folksonomy, released: Folksonomy) -> Callable[[slice], Distances]:
         """The distances that depend on nothing learned, by the features that both sides have."""
-        profiles, first = Profiles(known, released, lexicon=self.lexicon), len(known.users)
-        measures: dict[str, JensenShannon | TreeDistance] = {}
-        if "emotion" in features or "community" in features:
-            measures["emotion"] = JensenShannon(profiles.emotions(self.senses), first)
-        if "classes" in features:
-            measures["classes"] = JensenShannon(profiles.classes(self.steps), first)
-        if "trees" in features:
-            measures["tag tree"] = TreeDistance(profiles.tag_tree(), first)
-            measures["resource tree"] = TreeDistance(profiles.resource_tree(), first)
-        for span, time, place in zip(SPANS, TIMES, PLACES, strict=True):
-            if time in features:
-                measures[time] = JensenShannon(profiles.times(span), first)
-            if place in features:
-                measures[place] = JensenShannon(profiles.places(span), first)
-        names = [name for name, measure in measures.items() if measure.informative]
-        return lambda rows: dict(in_threads(lambda name: (name, measures[name](rows)), names))
+        profiles, counted = Profiles(known, released, lexicon=self.lexicon), {}
+        if "emotion" in self.features or "community" in self.features:
+            counted["emotion"] = profiles.emotions(self.senses)
+        if "classes" in self.features:
+            counted["classes"] = profiles.classes(self.steps)
+        if "trees" in self.features:
+            counted |= {"tag tree": profiles.tag_tree(), "resource tree": profiles.resource_tree()}
+        for names, count in ((TIMES, profiles.times), (PLACES, profiles.places)):
+            counted |= {n: count(n.split("/")[1]) for n in names if n in self.features}
+        measures = {}
+        for name, counts in counted.items():
+            own, theirs = counts.matrix[: len(known.users)], counts.matrix[len(known.users) :]
+            # One component tells nobody apart, as with the hour when the times are only dates.
+            if not own.nnz or np.count_nonzero(theirs.sum(axis=0)) < min(theirs.shape[0], 2):
+                continue
+            if name in TREES:
+                measures[name] = tree_distance(own, theirs, counts.components)
+            else:
+                measures[name] = jensen_shannon(own, theirs)
+        return lambda rows: dict(in_threads(lambda name: (name, measures[name](rows)), measures))
 
     def _combine(self, distances: Distances, graph: "Communities", rows: slice) -> Distances:
         """Add those that do: the two trees as one, and the community."""
-        shares = dict(zip(TREES, (self.tag_tree_share, 1 - self.tag_tree_share), strict=True))
-        if trees := [tree for tree in TREES if tree in distances]:
-            distances["trees"] = blend([distances[t] for t in trees], [shares[t] for t in trees])
+        shares = {"tag tree": self.tag_tree_share, "resource tree": 1 - self.tag_tree_share}
+        if distances.keys() & shares:
+            distances["trees"] = blend(distances, shares)
         if graph.informative and "community" in self.features:
             members = graph.members(self.core_depth, self.core_radius, rows)
             distances["community"] = _by_community(members, distances)
@@ -179,61 +171,44 @@ class Communities:
         return community[self._released].T
 
 
-class _Overlap:
-    """A distance from 0 to 1 that follows from the components which two profiles share.
+def jensen_shannon(known: csr_array, released: csr_array) -> Measure:
+    """Definition 2: the square root of the base-2 Jensen–Shannon divergence of rows of counts."""
+    overlap = _overlap(divide_rows(known), divide_rows(released), entropic=True)
+    return lambda rows: np.sqrt(np.maximum(1 - overlap(rows) / np.log(4), 0).round(_DIGITS))
 
-    So the work grows with the overlap, and not with the number of components. An empty released
-    profile is at 1 from all. An empty known one says nothing, and its row is NaN.
+
+def tree_distance(known: csr_array, released: csr_array, nodes: Sequence[Path]) -> Measure:
+    """Formula (a): Σ aᵢ |Wᵢ − W′ᵢ| over its greatest value Σ aᵢ (Wᵢ + W′ᵢ), with aᵢ the depth."""
+    depths = np.array([len(path) for path in nodes])
+    shares = (divide_rows(side, side @ (depths == 1)) for side in (known, released))
+    known, released = (with_values(side, side.data * depths[side.indices]) for side in shares)
+    overlap = _overlap(known, released, entropic=False)
+    own, theirs = known.sum(axis=1), released.sum(axis=1)
+    return lambda rows: np.maximum(1 - 2 * overlap(rows) / (own[rows, None] + theirs), 0)
+
+
+def _overlap(known: csr_array, released: csr_array, entropic: bool) -> Measure:
+    """A sum over the components that two profiles share, so that the others cost no time.
+
+    An empty known profile says nothing, and its row is NaN.
     """
+    by_component = released.tocsc()
+    theirs = *sparse_arrays(by_component), by_component.data * np.log(by_component.data)
 
-    def __init__(self, values: sparse.csr_array, known: int) -> None:
-        """The first `known` rows of `values` are the known users, and the rest the released."""
-        self._known, self._released = values[:known], values[known:].tocsc()
-        self._q_log_q = self._released.data * np.log(self._released.data)
-        # One component tells nobody apart, as with the hour when the times are only dates.
-        used = np.count_nonzero(np.diff(self._released.indptr))
-        self.informative = bool(self._known.nnz and used >= min(self._released.shape[0], 2))
-
-    def _sums(self, rows: slice, entropic: bool) -> np.ndarray:
-        known, released = self._known[rows], sparse_arrays(self._released)
-        sums = np.zeros((known.shape[0], self._released.shape[0]))
-        _add_overlaps(sparse_arrays(known), released, self._q_log_q, entropic, sums)
-        sums[np.diff(known.indptr) == 0] = np.nan
+    def overlap(rows: slice) -> np.ndarray:
+        own = known[rows]
+        sums = np.zeros((own.shape[0], released.shape[0]))
+        _add_overlaps(sparse_arrays(own), theirs, entropic, sums)
+        sums[np.diff(own.indptr) == 0] = np.nan
         return sums
 
-
-class JensenShannon(_Overlap):
-    """Definition 2: the square root of the base-2 Jensen–Shannon divergence."""
-
-    def __init__(self, counts: Counts, known: int) -> None:
-        super().__init__(counts.shares(), known)
-
-    def __call__(self, rows: slice) -> np.ndarray:
-        divergence = 1 - self._sums(rows, entropic=True) / (2 * np.log(2))
-        return np.sqrt(np.where(divergence < _ROUNDING_NOISE, 0, divergence))
-
-
-class TreeDistance(_Overlap):
-    """Formula (a): Σ aᵢ |Wᵢ − W′ᵢ| over its greatest value Σ aᵢ (Wᵢ + W′ᵢ), with aᵢ the depth."""
-
-    def __init__(self, tree: Counts, known: int) -> None:
-        depths = np.array([len(path) for path in tree.components])
-        shares = divide_rows(tree.matrix, tree.matrix @ (depths == 1))
-        weighted = with_values(shares, shares.data * depths[shares.indices])
-        super().__init__(weighted, known)
-        self._known_totals, self._released_totals = np.split(weighted.sum(axis=1), [known])
-
-    def __call__(self, rows: slice) -> np.ndarray:
-        greatest = self._known_totals[rows, None] + self._released_totals
-        return np.maximum(1 - 2 * self._sums(rows, entropic=False) / greatest, 0)
+    return overlap
 
 
 @kernel
-def _add_overlaps(
-    known: tuple, released: tuple, q_log_q: np.ndarray, entropic: bool, sums: np.ndarray
-) -> None:
+def _add_overlaps(known: tuple, released: tuple, entropic: bool, sums: np.ndarray) -> None:
     """Over shared components, add min(p, q), or p ln((p + q) / p) + q ln((p + q) / q)."""
-    (starts, components, shares), (their_starts, accounts, their_shares) = known, released
+    (starts, components, shares), (their_starts, accounts, their_shares, q_log_q) = known, released
     for row in range(len(sums)):
         for entry in range(starts[row], starts[row + 1]):
             component, p = components[entry], shares[entry]
@@ -246,47 +221,31 @@ def _add_overlaps(
                     sums[row, accounts[other]] += min(p, q)
 
 
-def learn_weights(distances: Sequence[np.ndarray], answers: Sequence[np.ndarray]) -> np.ndarray:
+def learn_weights(names: Sequence[str], trials: list[Distances], answers: list) -> pd.Series:
     """Non-negative weights that sum to 1, under which the right candidates are nearest (2.5).
 
-    Each trial gives an array of distances (feature × target × candidate) and its targets' right
-    candidates. The model is a conditional logit: a candidate's chance is proportional to
-    exp(−Σ βᵢ dᵢ), and the weights are the likeliest β ≥ 0, scaled to sum to 1.
+    A candidate's chance is taken to be proportional to exp(−Σ βᵢ dᵢ), and the weights are the
+    likeliest β ≥ 0, scaled to sum to 1. A missing distance says nothing.
     """
-    features = len(distances[0])
-    gaps = [  # how much farther than the right candidate each is; 0 where a feature says nothing
-        np.nan_to_num(each - each[:, np.arange(len(right)), right, None], copy=False)
-        for each, right in zip(distances, answers, strict=True)
-    ]
-
-    def loss(beta: np.ndarray) -> tuple[float, np.ndarray]:
-        value, slope = _RIDGE * beta @ beta, 2 * _RIDGE * beta
-        for gap in gaps:
-            logits = np.tensordot(-beta, gap, 1)
-            peak = logits.max(axis=1, keepdims=True)
-            odds = np.exp(logits - peak)
-            total = odds.sum(axis=1, keepdims=True)
-            value += (peak + np.log(total)).sum()
-            slope -= np.tensordot(gap, odds / total)
-        return value, slope
-
-    start = np.full(features, 10 / features)
-    beta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=[(0, None)] * features).x
-    return beta / beta.sum() if beta.any() else np.full(features, 1 / features)
+    cases = []
+    for distances, right in zip(trials, answers, strict=True):
+        if any(name in distances for name in names):
+            each = np.broadcast_arrays(*(distances.get(name, 0) for name in names))
+            cases.append((-np.fmax(np.array(each, np.float32), 0), right, 0))
+    beta = fit_logit(cases, np.zeros((1, len(names))), _RIDGE, bounds=[(0, None)] * len(names))[0]
+    return pd.Series(beta / beta.sum() if beta.any() else 1 / len(names), names, name="weight")
 
 
-def blend(distances: Sequence[np.ndarray], weights: Iterable[float]) -> np.ndarray:
+def blend(distances: Distances, weights: dict[str, float]) -> np.ndarray:
     """The weighted mean, for each known user over the features that they have; NaN if none.
 
-    >>> blend([np.array([[0.2], [0.2]]), np.array([[0.6], [np.nan]])], [0.5, 0.5]).ravel().round(2)
-    array([0.4, 0.2])
+    >>> blend({"a": np.c_[[0.25, 0.25]], "b": np.c_[[0.75, np.nan]]}, {"a": 1, "b": 1}).ravel()
+    array([0.5 , 0.25])
     """
-    total, weight_used = np.zeros_like(distances[0]), np.zeros((len(distances[0]), 1))
-    for distance, weight in zip(distances, weights, strict=True):
-        present = ~np.isnan(distance[:, 0])
-        total[present] += max(weight, _LAST_RESORT) * distance[present]
-        weight_used[present] += max(weight, _LAST_RESORT)
-    return np.divide(total, weight_used, out=np.full_like(total, np.nan), where=weight_used > 0)
+    names = _present(weights, distances)
+    used = [max(weights[n], _LAST_RESORT) * ~np.isnan(distances[n][:, :1]) for n in names]
+    total = sum(weight * np.fmax(distances[n], 0) for n, weight in zip(names, used, strict=True))
+    return total / np.where(sum(used), sum(used), np.nan)
 
 
 def as_scores(distances: np.ndarray) -> np.ndarray:
@@ -305,7 +264,7 @@ def at_most(trial: Trial, targets: int, accounts: int) -> Trial:
     return Trial(own, theirs, trial.truth, trial.origin)
 
 
-def _present(features: Iterable[str], *measured: Distances) -> list[str]:
+def _present(features: Collection[str], *measured: Distances) -> list[str]:
     if present := [name for name in features if any(name in each for each in measured)]:
         return present
     raise InputError(f"The data has none of the features [{', '.join(features)}]. Choose others.")

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ppfm.errors import InputError, one_of, share, whole_number
 from ppfm.tagging.arrays import indicator_matrix
-from ppfm.tagging.attacks.profiles import Tree, resource_path
+from ppfm.tagging.attacks.profiles import lineage, resource_path, token_matrix
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.linking import train
@@ -169,7 +169,7 @@ def blur(rows: pd.DataFrame, members: int) -> pd.Series:
     (users, everyone), (resources, labels) = (pd.factorize(rows[c]) for c in ("user", "resource"))
     used = indicator_matrix(users, resources, (len(everyone), len(labels)))
     paths = [resource_path(label) for label in labels]
-    above = Tree(paths).membership
+    above = token_matrix(map(lineage, paths))[0]
     depths = (above @ (((used @ above) > 0).sum(axis=0) >= members)).astype(int)
     folders = ["/".join(path[:n]) or ANY_RESOURCE for path, n in zip(paths, depths, strict=True)]
     common = used.sum(axis=0) >= members

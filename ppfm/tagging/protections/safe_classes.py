@@ -10,8 +10,8 @@ from numpy.random import Generator
 from scipy.sparse import csr_array, vstack
 
 from ppfm.tagging.arrays import count_matrix, divide_rows, pair_codes
-from ppfm.tagging.attacks.profiles import Counts, Profiles
-from ppfm.tagging.attacks.stbui import PLACES, TIMES, JensenShannon
+from ppfm.tagging.attacks.profiles import Profiles
+from ppfm.tagging.attacks.stbui import PLACES, TIMES, jensen_shannon
 from ppfm.tagging.folksonomy import PLACE, Folksonomy
 
 TAG_FEATURES = ("classes", "emotion")  # those of STBUI's distributions that tags alone decide
@@ -63,8 +63,7 @@ def distances(some: csr_array, others: csr_array) -> np.ndarray:
 
 
 def _measure(some: csr_array, others: csr_array) -> Callable[[slice], np.ndarray]:
-    both = Counts(vstack([some, others], format="csr"), pd.Index([]), [])
-    measure = JensenShannon(both, some.shape[0])
+    measure = jensen_shannon(some, others)
     return lambda rows: np.nan_to_num(measure(rows), nan=1).round(_DIGITS)
 
 

@@ -10,10 +10,9 @@ from ppfm.tagging import protocol
 from ppfm.tagging.attacks import learned
 from ppfm.tagging.attacks.learned import (
     LearnedLinker,
-    Network,
     mix_scenarios,
     one_account_each,
-    softmax,
+    shapley_values,
 )
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.linking import train
@@ -208,35 +207,12 @@ def test_one_released_user_leaves_nothing_to_weigh():
     assert train(alone, seed=0).weights.empty
 
 
-@pytest.fixture(scope="module")
-def case():
-    """Feature 0 marks the right candidate, 1 is noise, and 2 never varies."""
-    random = np.random.default_rng(0)
-    features = random.normal(size=(600, 5, 3)).astype(np.float32)
-    features[:, 0, 0] += 3
-    features[..., 2] = 7
-    scenarios = np.arange(600) % 2
-    return Network(features, scenarios, np.arange(3), random), features, scenarios
-
-
-def test_importance_goes_to_the_feature_that_tells(case):
-    importance = case[0].importance(case[1])
-    assert list(importance.index) == [0, 1]
-    assert importance[0] > 0.95
-
-
-def test_the_gradient_is_that_of_the_log_loss(case, monkeypatch):
-    network, features, scenarios = case
-    monkeypatch.setattr(network, "_layers", [layer.astype(float) for layer in network._layers])
-    inputs = network._inputs(features)
-
-    def loss():
-        return -np.log(softmax(network._forward(inputs)[1])[np.arange(600), 0, scenarios]).mean()
-
-    for layer, slope in zip(network._layers, network._gradient(inputs, scenarios), strict=True):
-        before, step = loss(), np.random.default_rng(0).normal(0, 1e-8, layer.shape)
-        layer += step
-        assert loss() - before == pytest.approx((slope * step).sum(), rel=1e-3)
+def test_parts_that_tell_the_same_story_share_the_credit():
+    inputs = np.zeros((2, 1, 4))
+    inputs[0, 0, 0] = np.log(3)  # each part that reads this triples the first candidate's odds
+    telling, idle = np.array([[1.0, 0]]), np.array([[0.0, 1]])
+    gains = shapley_values({"one": telling, "twin": telling, "idle": idle}, inputs)
+    assert gains.to_dict() == pytest.approx({"one": 0.25, "twin": 0.25, "idle": 0})
 
 
 def test_competing_for_accounts_gives_the_exact_chances_on_a_chain():
@@ -263,5 +239,5 @@ def test_people_who_plainly_share_an_account_keep_it():
 
 def test_the_scenario_that_most_queries_show_settles_a_doubtful_one():
     doubtful, plain = [[0.4, 0], [0, 0.6]], [[1, 0], [0, 0]]
-    assert mix_scenarios(np.array([doubtful])).argmax() == 1
-    assert mix_scenarios(np.array([doubtful] + [plain] * 20))[0, 0] > 0.9
+    assert mix_scenarios(np.transpose([doubtful], (2, 0, 1))).argmax() == 1
+    assert mix_scenarios(np.transpose([doubtful] + [plain] * 20, (2, 0, 1)))[0, 0] > 0.9

@@ -13,14 +13,12 @@ def one_user(**columns):
 def test_the_papers_war_and_election():
     profiles = one_user(tag=["war", "election"])
     assert profiles.classes(1).of("u").to_dict() == {"military_action.n.01": 1, "vote.n.02": 1}
-    assert profiles.classes(1).shares().toarray().tolist() == [[0.5, 0.5]]
     assert profiles.classes(2).of("u").to_dict() == {"group_action.n.01": 2}
 
 
-def test_tags_that_the_lexicon_lacks_stay_apart_unless_pooled():
+def test_tags_that_the_lexicon_lacks_stay_apart():
     profiles = one_user(tag=["xkcd", "XKCD", "瀑布"])
     assert profiles.classes(3).of("u").to_dict() == {"unknown/xkcd": 2, "unknown/瀑布": 1}
-    assert profiles.classes(3, pool_unknown=True).of("u").to_dict() == {"unknown": 3}
 
 
 def test_a_number_and_its_text_are_one_tag():

@@ -11,17 +11,17 @@ from scipy.spatial.distance import jensenshannon
 from ppfm import Folksonomy, InputError
 from ppfm.tagging.attacks import base
 from ppfm.tagging.attacks.base import top_k_hits
-from ppfm.tagging.attacks.profiles import Counts, Tree
+from ppfm.tagging.attacks.profiles import lineage, token_matrix
 from ppfm.tagging.attacks.stbui import (
     FEATURES,
     PLACES,
     STBUI,
     TIMES,
     Communities,
-    JensenShannon,
-    TreeDistance,
     at_most,
+    jensen_shannon,
     learn_weights,
+    tree_distance,
 )
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protocol import draw, split
@@ -122,16 +122,12 @@ def test_a_known_users_label_is_no_anchor():
 counts = arrays(float, (6, 4), elements=st.integers(0, 3).map(float), fill=st.nothing())
 
 
-def as_counts(matrix, components):
-    return Counts(sparse.csr_array(matrix), pd.RangeIndex(len(matrix)), components)
-
-
 @given(counts)
 def test_jensen_shannon_equals_scipys(matrix):
     def slow(p, q):
         return np.nan if not p.any() else jensenshannon(p, q, base=2) if q.any() else 1
 
-    found = JensenShannon(as_counts(matrix, range(4)), 3)(slice(1, 3))
+    found = jensen_shannon(sparse.csr_array(matrix[:3]), sparse.csr_array(matrix[3:]))(slice(1, 3))
     expected = [[slow(p, q) for q in matrix[3:]] for p in matrix[1:3]]
     np.testing.assert_allclose(found, expected, atol=1e-7)
 
@@ -140,11 +136,12 @@ def test_jensen_shannon_equals_scipys(matrix):
 def test_tree_distance_equals_the_formula(leaves):
     leaves[:, 0] += 1
     paths = [("a",), ("a", "b", "c"), ("a", "d"), ("e", "f")]
-    tree = Tree(paths)
-    below = np.array([[path[: len(node)] == node for node in tree.nodes] for path in paths])
-    shares, depths = leaves @ below / leaves.sum(1, keepdims=True), [len(n) for n in tree.nodes]
+    membership, nodes = token_matrix(map(lineage, paths))
+    below = np.array([[path[: len(node)] == node for node in nodes] for path in paths])
+    shares, depths = leaves @ below / leaves.sum(1, keepdims=True), [len(n) for n in nodes]
     expected = [[abs(w - v) @ depths / ((w + v) @ depths) for v in shares[2:]] for w in shares[:2]]
-    found = TreeDistance(as_counts(leaves @ tree.membership, tree.nodes), 2)(slice(None))
+    tree = sparse.csr_array(leaves @ membership)
+    found = tree_distance(tree[:2], tree[2:], nodes)(slice(None))
     np.testing.assert_allclose(found, expected, atol=1e-9)
 
 
@@ -155,8 +152,8 @@ def test_the_weights_that_chose_the_answers_are_recovered():
     answers = (
         random.gumbel(size=(3000, 30)) - 6 * distances[0] - 2 * distances[1] + distances[2]
     ).argmax(1)
-    weights = learn_weights([distances], [answers])
-    assert weights == pytest.approx([0.75, 0.25, 0, 0], abs=0.03)
+    weights = learn_weights(list("abcd"), [dict(zip("abcd", distances, strict=True))], [answers])
+    assert weights.tolist() == pytest.approx([0.75, 0.25, 0, 0], abs=0.03)
     assert weights.min() >= 0
     assert weights.sum() == pytest.approx(1)
 
