@@ -85,7 +85,7 @@ def _responses(table: Table) -> Iterable[str] | None:
     for at, cells in enumerate(() if table.text else zip(*table.rows, strict=True)):
         if responses.is_collection(" ".join(cells)):
             return table.frame.iloc[:, at].dropna().tolist()
-    if b"ppfm" in table.head and responses.is_collection(table.head.decode()):
+    if b"=" in table.head and responses.is_collection(table.head.decode()):  # one byte is quick
         chunks = chain([table.head], table.tail)
         return (line for chunk in chunks for line in chunk.decode().split("\n")[:-1])
     return None

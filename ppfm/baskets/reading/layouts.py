@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import chain, compress, groupby, takewhile, zip_longest
+from itertools import chain, groupby, takewhile, zip_longest
 from typing import Any
 
 import numpy as np
@@ -270,28 +270,30 @@ class Plan:
             at for at in before if _is_apart(columns[at], uses) or _are_amounts(columns[at])
         ]
         places = self.item or [at for at in self._free() if at not in self.customer]
-        is_item = np.isin(range(len(columns)), places).tolist()
-        rows = [list(compress(row, is_item)) for row in table.body]
+        rows = table.body
+        if len(places) < len(columns):
+            rows = [[row[at] for at in places if at < len(row)] for row in rows]
+            uses = Counter(chain(*rows))
         if options.missing is None and table.text and self.is_even:
-            self._find_padding(rows)
+            self._find_padding(rows, uses)
         gaps = {"", self.missing, *BLANKS}  # a cell may repeat its column's name to mark an item
         is_aligned = all({*cells} - gaps == {*cells[:1]} for cells in columns)
         if is_aligned and _has_holes(table.body, gaps):
             self._doubt_title(1, "names every item, and may be a header")
         is_told = self.split is not None or options.separator or options.layout == "fimi"
         if not is_told and all(len(row) - row.count("") < 2 for row in rows):
-            self.split = list_mark(list({*chain(*rows)}))
+            self.split = list_mark(list(uses))
             if self.split and (options.layout or not self.basket + self.skipped):
                 raise self._list_or_item("some rows have a whole list in one cell")
         if not self.item and not self.is_vouched:
-            self._doubt_columns(places, rows)
+            self._doubt_columns(places, rows, uses)
             is_by_customer = before and 0 in table.named(*CUSTOMER_NAMES)  # customers do recur
             if not (options.layout or options.given_columns or is_by_customer):
                 self._doubt_purchases()
 
-    def _find_padding(self, rows: Sample) -> None:
+    def _find_padding(self, rows: Sample, uses: Counter[str]) -> None:
         """R and others fill rows up with a word such as NA, which a basket would not repeat."""
-        uses, ends = Counter(chain(*rows)), [row[-2:] for row in rows if len(row) > 1]
+        ends = [row[-2:] for row in rows if len(row) > 1]
         self.missing = min((word for word in BLANKS if [word, word] in ends), default="")
         lasts = Counter(last for _, last in ends)
         for word in BLANKS:
@@ -309,7 +311,7 @@ class Plan:
             ways = {f"it is {name!r}": {"item": name} for name in names}
             raise self.table.refusal("the item's column seems only to number the rows", ways)
 
-    def _doubt_columns(self, places: list[int], rows: Sample) -> None:
+    def _doubt_columns(self, places: list[int], rows: Sample, uses: Counter[str]) -> None:
         """Look for cells that are no items: in any column of even rows, or at uneven rows' ends."""
         ends = ([bool(_NO_ITEM.fullmatch(cell)) for cell in row[-2:]] for row in rows)
         is_uneven = rows and not self.is_even and not self.options.layout
@@ -318,7 +320,6 @@ class Plan:
             raise self.table.refusal("each row ends in an amount, date or address. Remove it", way)
         suspects = places if self.is_even else places[:2]
         suspects = places[:1] if self.table.separator == SPACE else suspects
-        uses = Counter(chain(*rows))
         self._doubt([at for at in suspects if self._is_foreign(at, uses, at == places[0])])
 
     def _is_foreign(self, at: int, uses: Counter[str], is_first: bool) -> bool:
