@@ -1,4 +1,4 @@
-"""Distortion: its parameters, the privacy that they give, and the noise itself."""
+"""Distortion: its parameters, the privacy that they give, its record, and the noise itself."""
 
 import math
 import ssl

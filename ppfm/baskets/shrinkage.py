@@ -87,18 +87,15 @@ class Shrinkage:
     def _neighbour_lift(
         self, rows: np.ndarray, weights: np.ndarray, pairs: np.ndarray, raw: Any, items: Any
     ) -> np.ndarray:
-        """The log lift that the ties to third items predict, for each pair in `rows`.
+        """The log lift that ties to third items predict, from the `Estimates` of pairs and items.
 
-        Items that go with the same others tend to go together, and those ties have other noise.
+        Items that go with the same others tend to go together, and those ties have separate noise.
         """
-        rates, signal = (
-            items.tallies[:, 1] / self.baskets,
-            self.distortion.p + self.distortion.q - 1,
-        )
+        rates, counts = items.tallies[:, 1] / self.baskets, items.counts
         ties, likeness = _ties(rows, pairs, raw.tallies, rates, self.baskets)
         slope = max((weights * likeness) @ ties, 0) / (weights @ likeness**2 + 1)
         last, first = pairs.take(rows, 0).T
-        spreads, counts = np.sqrt(rates * (1 - rates)) / signal, items.counts
+        spreads = np.sqrt(rates * (1 - rates)) / (self.distortion.p + self.distortion.q - 1)
         excess = slope * likeness * np.sqrt(self.baskets) * spreads[first] * spreads[last]
         share = counts[last] / self.baskets
         return np.log1p(np.maximum(excess / (counts[first] * share * (1 - share) + 1), -0.5))
