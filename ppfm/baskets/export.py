@@ -62,8 +62,9 @@ class Table:
         table = self
         if self.guarantee:
             if not len(self):  # a blank row then carries it
-                row = {key: frozenset() if key in SET_COLUMNS else np.nan for key in self.columns}
-                table = Table({key: np.array([cell]) for key, cell in row.items()}, None, None)
+                blank = dict.fromkeys(self.columns, np.array([np.nan]))
+                empty_sets = dict.fromkeys(blank.keys() & SET_COLUMNS, np.array([frozenset()]))
+                table = Table(blank | empty_sets, None, None)
             sentences = np.full(len(table), str(self.guarantee), object)
             table = replace(table, columns=table.columns | {"guarantee": sentences})
         if hasattr(to, "write"):

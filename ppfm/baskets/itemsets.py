@@ -1,6 +1,5 @@
-"""`Itemsets`: what a mining run found, as numbers, tables and pictures."""
+"""`Itemsets`: what a mining run found."""
 
-import textwrap
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from html import escape
@@ -9,18 +8,15 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
-from ppfm.baskets import rules
+from ppfm.baskets import plots, rules
 from ppfm.baskets.distortion import Distortion
 from ppfm.baskets.export import SET_COLUMNS, SUFFIXES, Table
 from ppfm.baskets.lattice import Lattice, chance_above, interval
 from ppfm.errors import InputError, one_of, whole_number
 from ppfm.files import StrPath, check_output, refuse_overwriting
-from ppfm.style import COLOURS, as_text
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_SHARES = ("support", "confidence", "antecedent support", "consequent support", "chance")
 
 
 @dataclass(frozen=True)
@@ -140,7 +136,7 @@ class Itemsets:
     def plot(self, top: int = 15, ax: Any = None) -> Any:
         """Draw the `top` highest supports with their intervals, and return the axes."""
         frame = self._table(whole_number(top, "top")).to_pandas()
-        return _bars(frame, frame.itemsets.map(spell), "support", self._is_estimated, ax)
+        return plots.bars(frame, frame.itemsets.map(plots.spell), "support", self._is_estimated, ax)
 
     def plot_rules(
         self,
@@ -160,16 +156,8 @@ class Itemsets:
         one_of(kind, "kind", ["bars", "scatter"])
         table = self._rules(min_confidence, sort_by=sort_by, **options)
         if kind == "scatter":
-            return _scatter(table.to_pandas().sort_values("lift"), ax)
-        frame = table.take(slice(whole_number(top, "top"))).to_pandas()
-        names = frame.antecedents.map(spell) + " → " + frame.consequents.map(spell)
-        frame = frame.rename(columns={f"{sort_by}_low": "low", f"{sort_by}_high": "high"})
-        ax = _bars(frame, names, sort_by, "low" in frame, ax)
-        if sort_by == "confidence":
-            label = "share of all baskets with the right side"
-            ax.plot(frame["consequent support"], frame.index, "D", color=COLOURS[1], label=label)
-            ax.legend(loc="lower right", bbox_to_anchor=(1, 1))
-        return ax
+            return plots.scatter(table.to_pandas(), ax)
+        return plots.rule_bars(table.take(slice(whole_number(top, "top"))).to_pandas(), sort_by, ax)
 
     def describe(self) -> str:
         text = f"{len(self):,} {'' if self.kind == 'all' else self.kind + ' '}itemsets "
@@ -185,7 +173,7 @@ class Itemsets:
 
     def _repr_html_(self) -> str:
         frame = self._table(10).to_pandas()
-        frame["itemsets"] = frame.itemsets.map(spell)
+        frame["itemsets"] = frame.itemsets.map(plots.spell)
         shown = frame if self._is_estimated else frame[["support", "itemsets"]]
         table = shown.to_html(index=False, float_format="{:.4f}".format)
         return f"<p>{escape(self.describe())}.</p>{table}"
@@ -265,50 +253,3 @@ class Itemsets:
 
     def _suffix(self, to: StrPath | BinaryIO) -> str:
         return ".csv" if hasattr(to, "write") else check_output(to, SUFFIXES, self._input)
-
-
-def spell(itemset: frozenset) -> str:
-    return ", ".join(sorted(map(str, itemset)))
-
-
-def _scatter(rules: "pd.DataFrame", ax: Any) -> Any:
-    """Support against confidence, coloured by lift."""
-    from matplotlib.ticker import PercentFormatter
-
-    ax = _axes(rules, 4, ax)
-    points = ax.scatter(rules.support, rules.confidence, 14, rules.lift, rasterized=True)
-    ax.figure.colorbar(points, ax=ax, label="lift")
-    ax.set(xlabel="support", ylabel="confidence")
-    for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
-    return ax
-
-
-def _bars(frame: "pd.DataFrame", names: "pd.Series", measure: str, bounded: bool, ax: Any) -> Any:
-    """A bar for each row. If `bounded`, its interval from `low` to `high` is drawn too."""
-    from matplotlib.ticker import PercentFormatter
-
-    labels = [textwrap.wrap(name, 46, max_lines=6, placeholder=" …") for name in names]
-    ax = _axes(frame, 1.2 + len(labels) * (0.1 + 0.15 * max(map(len, labels), default=1)), ax)
-    values = frame[measure].where(frame[measure] < np.inf)  # no bar can show infinity
-    errors = abs(frame[["low", "high"]].to_numpy().T - values.to_numpy()) if bounded else None
-    ax.barh(frame.index, values, xerr=errors, color=COLOURS[5])
-    for row in frame.index[values.isna()]:
-        ax.text(0, row, " infinite", verticalalignment="center")
-    ax.set_yticks(frame.index, [as_text("\n".join(lines)) for lines in labels], size=9)
-    ax.set_ylim(max(len(frame), 1) - 0.4, -0.6)
-    if measure in _SHARES:
-        ax.xaxis.set_major_formatter(PercentFormatter(1))
-    ax.set_xlabel(f"estimated {measure}, with 95% interval" if bounded else measure)
-    return ax
-
-
-def _axes(frame: "pd.DataFrame", height: float, ax: Any) -> Any:
-    """The axes to draw on. A private result's guarantee goes below them."""
-    import matplotlib.pyplot as plt
-
-    guarantee = textwrap.wrap(frame.attrs.get("guarantee", ""), 120)
-    ax = ax or plt.subplots(figsize=(7, height + 0.13 * len(guarantee)), layout="constrained")[1]
-    if guarantee:
-        ax.figure.supxlabel(as_text("\n".join(guarantee)), size=7, x=0.01, ha="left")
-    return ax

@@ -37,7 +37,7 @@ class RuleChoice:
 
 
 class _Search(NamedTuple):
-    """What the search for rules knows of each row of the lattice."""
+    """What the search knows of each row of the lattice, and what it asks of a rule."""
 
     subsets: np.ndarray
     sizes: np.ndarray
@@ -45,6 +45,9 @@ class _Search(NamedTuple):
     least: np.ndarray  # the lowest count of the itemset and its subsets
     may_be_left: np.ndarray
     may_be_right: np.ndarray
+    min_confidence: float
+    lift_per_count: float  # times the consequent's count, the confidence that gives enough lift
+    drop_redundant: bool
 
 
 def splits(lattice: Lattice, baskets: float, rows: np.ndarray, choice: RuleChoice) -> np.ndarray:
@@ -56,13 +59,13 @@ def splits(lattice: Lattice, baskets: float, rows: np.ndarray, choice: RuleChoic
             least[span] = np.minimum(least[span], least[lattice.subsets[span]].min(axis=1))
     left, right = _holding(lattice, choice.left), _holding(lattice, choice.right)
     rows = rows[(left & right & _holding(lattice, choice.anywhere))[rows]]
-    search = _Search(lattice.subsets, lattice.sizes, counts, least, left, right)
     lift_per_count = (choice.min_lift - 1e-12) / baskets
     wanted = float(choice.min_confidence), lift_per_count, bool(choice.drop_redundant)
+    search = _Search(lattice.subsets, lattice.sizes, counts, least, left, right, *wanted)
     found = [np.zeros((3, 0), np.int64)]
     while len(rows):
         room = np.empty((3, _CHUNK + 2 ** len(lattice.levels)), np.int64)
-        done, made = _split(search, rows, *wanted, room)
+        done, made = _split(search, rows, room)
         rows = rows[done:]
         found.append(room[:, :made])
         if sum(part.shape[1] for part in found) > choice.max_rules:
@@ -75,38 +78,32 @@ def splits(lattice: Lattice, baskets: float, rows: np.ndarray, choice: RuleChoic
 
 
 @kernel
-def _split(
-    search: _Search,
-    rows: np.ndarray,
-    min_confidence: float,
-    lift_per_count: float,
-    drop_redundant: bool,
-    rules: np.ndarray,
-) -> tuple[int, int]:
+def _split(search: _Search, rows: np.ndarray, rules: np.ndarray) -> tuple[int, int]:
     """Fill `rules` while there is room. Return how many rows were done, and rules were made.
 
     Both sides start as the whole itemset. Each item in turn, from the last, leaves one of them.
     `stayed` has a bit for each position whose item stayed in the antecedent.
     """
-    subsets, sizes, counts, least, may_be_left, may_be_right = search
+    subsets, counts, least = search.subsets, search.counts, search.least
     made = 0
     for done, whole in enumerate(rows):
-        if made + 2 ** sizes[whole] > rules.shape[1]:
+        if made + 2 ** search.sizes[whole] > rules.shape[1]:
             return done, made
-        waiting = [(whole, whole, 0, sizes[whole])]
+        waiting = [(whole, whole, 0, search.sizes[whole])]
         while waiting:
             antecedent, consequent, stayed, undecided = waiting.pop()
-            while undecided and may_be_right[consequent]:
+            while undecided and search.may_be_right[consequent]:
                 undecided -= 1
                 shorter = np.int64(subsets[antecedent, undecided])
-                if may_be_left[shorter] and counts[whole] / least[shorter] >= min_confidence:
+                is_hopeful = counts[whole] / least[shorter] >= search.min_confidence
+                if is_hopeful and search.may_be_left[shorter]:
                     waiting.append((shorter, consequent, stayed, undecided))
                 consequent = subsets[consequent, undecided]
                 stayed |= 1 << undecided
-            needed = max(min_confidence, lift_per_count * counts[consequent])
-            if not may_be_right[consequent] or counts[whole] / counts[antecedent] < needed:
+            needed = max(search.min_confidence, search.lift_per_count * counts[consequent])
+            if not search.may_be_right[consequent] or counts[whole] / counts[antecedent] < needed:
                 continue
-            if not (drop_redundant and _is_redundant(search, whole, antecedent, stayed)):
+            if not (search.drop_redundant and _is_redundant(search, whole, antecedent, stayed)):
                 rules[0, made], rules[1, made], rules[2, made] = whole, antecedent, consequent
                 made += 1
     return len(rows), made
@@ -117,7 +114,7 @@ def _is_redundant(search: _Search, whole: int, antecedent: int, stayed: int) -> 
     """Whether a rule with the same consequent and part of the antecedent is as confident."""
     subsets, counts = search.subsets, search.counts
     confidence = counts[whole] / counts[antecedent]
-    waiting = [(whole, antecedent, stayed)]
+    waiting: list[Any] = [(whole, antecedent, stayed)]
     while waiting:
         whole, antecedent, removable = waiting.pop()
         earlier = 0  # only items before the one removed may go next, so no subset is met twice
