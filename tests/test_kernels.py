@@ -36,9 +36,10 @@ def run(tmp_path):
     return run
 
 
-def test_a_change_two_imports_away_is_compiled_in(run, tmp_path):
-    assert run("print(twice(0))") == ["2", "1"]
-    assert run("print(twice(0))") == ["2", "0"]
+def test_a_change_two_imports_away_is_compiled_in_and_announced_once(run, tmp_path, capfd):
+    for compilations in (1, 0):
+        assert run("print(twice(0))") == ["2", str(compilations)]
+        assert capfd.readouterr().err.count("Compiling") == compilations
     (tmp_path / "limits.py").write_text("STEP = 5\n")
     assert run("print(twice(0))") == ["10", "1"]
 
@@ -48,12 +49,6 @@ def test_code_that_another_process_left_for_other_types_is_not_run(run, tmp_path
     for_whole_numbers, for_fractions = sorted(tmp_path.rglob("outer.twice*.nbc"))
     for_fractions.write_bytes(for_whole_numbers.read_bytes())  # as the loser of a race finds it
     assert run("print(twice(0.5))") == ["2.5", "1"]
-
-
-def test_compiling_is_announced_once_on_standard_error(run, capfd):
-    for notices in (1, 0):
-        assert run("print(twice(0), twice(0.5))")[:2] == ["2", "2.5"]
-        assert capfd.readouterr().err.count("Compiling") == notices
 
 
 def test_an_unknown_numba_keeps_its_own_cache(run, tmp_path):

@@ -53,11 +53,12 @@ def depth_first(
         finally:
             stop[0] = True
     counts, sizes, ranks = map(np.concatenate, zip(*parts, strict=True))
-    starts, levels = starts_of(sizes), [Found(ranks[:0, None], None, counts[:0], None)]
-    for size in range(1, sizes.max(initial=0) + 1):
+    if not len(counts):
+        return codes, [Found(ranks[:, None], None, counts)]
+    starts, levels = starts_of(sizes), []
+    for size in range(1, sizes.max() + 1):
         rows = np.flatnonzero(sizes == size)
-        of_size = sliding_window_view(ranks, size)[starts[rows]]
-        levels[size - 1 :] = [Found(of_size, None, counts[rows], None)]
+        levels.append(Found(sliding_window_view(ranks, size)[starts[rows]], None, counts[rows]))
     return codes, levels
 
 

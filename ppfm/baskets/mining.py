@@ -173,7 +173,8 @@ def mine(
     new_counter = partial(make_counter, baskets, algorithm, per, threads, client, max_itemsets)
     counter = new_counter()
     cutoff = choose_cutoff(counter.total, min_support, min_count, top, lowest_usable(baskets))
-    every_itemset = partial(_every_itemset, baskets, estimator == "shrinkage", max_itemsets)
+    shrinks = bool(noise) and estimator == "shrinkage"
+    every_itemset = partial(_every_itemset, baskets, shrinks, max_itemsets)
 
     def of_kind(counter: Counter, threshold: Threshold) -> Itemsets:
         must_stream = baskets.source.on_disk and len(baskets) > _MOST_SEARCHED_FROM_DISK
@@ -209,13 +210,14 @@ def mine(
 def _every_itemset(
     baskets: Baskets, shrinks: bool, limit: int, counter: Counter, cutoff: Cutoff, max_size: Any
 ) -> Itemsets:
-    noise, estimate = baskets.distortion, reconstruction.exact
+    noise = baskets.distortion
+    estimate: Estimator = reconstruction.exact
     if noise and shrinks:
         estimate = Shrinkage(noise, len(baskets), cutoff.floor, max(limit, MAX_ITEMSETS) // 4)
     elif noise:
         estimate = reconstruction.unbiased(noise)
     codes, levels, candidates = level_wise(counter, estimate, cutoff, max_size, limit)
-    if shrinks := isinstance(estimate, Shrinkage):
+    if shrinks:
         reconcile(levels)
     lattice = Lattice(baskets.items, codes, tuple(levels))
     chosen, cut = cutoff.choose(lattice, settled=not shrinks)

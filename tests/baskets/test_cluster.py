@@ -1,6 +1,7 @@
 """A real cluster: separate processes on loopback."""
 
 import os
+import pickle
 import socket
 import sys
 from unittest import mock
@@ -16,7 +17,6 @@ from ppfm.baskets.counters import fast
 from ppfm_studies.benchmark.scaling import local_cluster
 
 pytest.importorskip("distributed")
-cloudpickle = pytest.importorskip("cloudpickle")
 
 
 @pytest.fixture(scope="module")
@@ -75,19 +75,19 @@ def test_a_wide_catalogue_gives_the_same_pairs(client, purchases):
 def test_a_worker_that_dies_in_a_task_changes_nothing(client, noisy, tmp_path):
     mark = tmp_path / "died"
 
-    on_portion = counting._on_portion
+    run = pickle.dumps(counting._run)  # by name, so that a worker finds the real one
 
-    def die_once(codes, supports, limit, method, arguments, part):
-        if arguments[0].size == 3:
+    def die_once(portion, job):
+        if any(candidates.size == 3 for candidates in pickle.loads(job)[-1]):
             try:
                 mark.touch(exist_ok=False)
                 os.kill(os.getpid(), 9)
             except FileExistsError:
                 pass
-        return on_portion(codes, supports, limit, method, arguments, part)
+        return pickle.loads(run)(portion, job)
 
     before = set(client.run(os.getpid).values())
-    with mock.patch.multiple(counting, _on_portion=die_once, pickle=cloudpickle):
+    with mock.patch.object(counting, "_run", die_once):
         found = ppfm.mine(noisy, 0.04, estimator="unbiased", client=client)
     client.wait_for_workers(2)
     assert len(before - set(client.run(os.getpid).values())) == 1

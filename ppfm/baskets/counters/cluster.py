@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, partial, reduce
 from typing import Any
 
 import numpy as np
@@ -65,30 +65,28 @@ class ClusterCounter(FastCounter):
         tasks = _TASKS_A_THREAD * sum(client.nthreads().values())
         self._portions = split(source.blocks, max(tasks, len(source.blocks) / _MOST_BLOCKS))
         self._pickled = cache(partial(_pickled, source))
+        self.codes = self.item_counts = np.zeros(0, np.int64)  # until the items are counted
 
     def count_items(self) -> np.ndarray:
-        return sum(self._map(partial(Source.counts, threads=1), self._portions), np.int64(0))
+        return reduce(np.add, self._map(self._portions, FastCounter.count_items))
 
     def count(self, candidates: Candidates) -> np.ndarray:
-        job = self._job(FastCounter.count, replace(candidates, subsets=candidates.subsets[:0]))
-        return sum(self._map(job, self._portions), np.int64(0))
+        candidates = replace(candidates, subsets=candidates.subsets[:0])  # less to send
+        return reduce(np.add, self._map(self._portions, FastCounter.count, candidates))
 
     def pairs_by_portion(self, floor: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        job = self._job(FastCounter.pairs_of, floor, self.source.length)
-        return self._map(job, self.record_portions)
+        return self._map(self.record_portions, FastCounter.pairs_of, floor, self.source.length)
 
-    def _job(self, method: Callable, *arguments: Any) -> Callable[[Source], Any]:
-        supports = self.item_counts / self.source.length
-        return partial(_on_portion, self.codes, supports, self.max_candidates, method, arguments)
-
-    def _map(self, job: Callable[[Source], Any], portions: list[range]) -> Iterator[Any]:
-        """The job's result for each portion, in any order."""
+    def _map(self, portions: list[range], method: Callable, *arguments: Any) -> Iterator[Any]:
+        """What that method of each portion's own counter returns, in any order."""
         import dask
 
+        supports = self.item_counts / self.source.length
+        job = pickle.dumps((self.codes, supports, self.max_candidates, method, arguments))
         results = _distributed().as_completed(loop=self._client.loop)
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             # As a task, which the scheduler can run again: scattered data dies with its worker.
-            sent = self._client.submit(bytes, pickle.dumps(job), pure=False)
+            sent = self._client.submit(bytes, job, pure=False)
             parts = list(map(self._pickled, portions))
             results.update(self._client.map(_run, parts, job=sent, pure=False))
         return (done.result() for done in results)
@@ -104,12 +102,8 @@ def _pickled(source: Source, blocks: range) -> bytes:
 
 
 def _run(portion: bytes, job: bytes) -> Any:
-    return pickle.loads(job)(pickle.loads(portion))
-
-
-def _on_portion(
-    codes: np.ndarray, supports: np.ndarray, limit: int, method: Any, arguments: tuple, part: Source
-) -> Any:
-    counter = FastCounter(part, True, 1, limit)
-    counter.focus(codes, supports * part.length)
+    source = pickle.loads(portion)
+    codes, supports, limit, method, arguments = pickle.loads(job)
+    counter = FastCounter(source, True, 1, limit)
+    counter.focus(codes, supports * source.length)
     return method(counter, *arguments)
