@@ -1,7 +1,7 @@
 seed: 0
 users: 3000
 targets: 100
-draws: 1
+draws: 3
 alphas: [0.3, 0.6, 1.0, 3.0]
 diameters: [0.8, 0.6]
 sigmas: [0.25, 0.5, 0.8, 0.97]

@@ -1,17 +1,14 @@
 """The notebooks' folksonomies, their summary statistics, and results as a sentence."""
 
-import re
-
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ppfm import compendium as cp
 from ppfm import read_tags
 from ppfm.tagging.arrays import count_matrix
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.generator import generate_tags
-from ppfm.tagging.lexicon import wordnet
+from ppfm.tagging.lexicon.wordnet import senses_of
 
 POST = ["user", "resource"]
 
@@ -34,16 +31,13 @@ def load_generated(users: dict[str, int | None], seed: int) -> dict[str, Folkson
 def sizes(tags: Folksonomy) -> dict[str, np.ndarray]:
     """The distributions that give a folksonomy its shape, each sorted from the largest down."""
     codes = tags.codes
-    used = count_matrix(codes.user, codes.tag, (len(codes.users), len(codes.tags)))
     counts = {
         "uses of a tag": np.bincount(codes.tag),
         "posts of a user": codes.posts_per_user,
         "tags in a post": np.bincount(codes.post),
-        "distinct tags of a user": np.diff(used.indptr),
+        "distinct tags of a user": pd.Series(codes.tag).groupby(codes.user).nunique().to_numpy(),
         "posts of a resource": np.bincount(codes.post_resource),
     }
-    if tags.friends is not None:
-        counts["friends of a user"] = _friend_graph(tags).sum(axis=1)
     return {name: np.sort(values)[::-1] for name, values in counts.items()}
 
 
@@ -51,9 +45,8 @@ def describe(tags: Folksonomy) -> pd.Series:
     """One number a statistic. Those that need times, places or friends appear if they are there."""
     frame, size = tags.to_pandas(), sizes(tags)
     uses = frame["tag"].value_counts()
-    known = set(re.findall(r"(?m)^(.+)%", wordnet.read("index.sense")))
     words = [str(tag).lower().replace(" ", "_") for tag in uses.index]
-    in_wordnet = [word in known or word.removesuffix("s") in known for word in words]
+    in_wordnet = [bool(senses_of(word) or senses_of(word.removesuffix("s"))) for word in words]
     facts = {
         "users": len(size["posts of a user"]),
         "assignments": len(frame),
@@ -76,8 +69,12 @@ def describe(tags: Folksonomy) -> pd.Series:
     if "latitude" in posts:
         facts["posts with a place, %"] = 100 * posts["latitude"].notna().mean()
     if tags.friends is not None:
-        facts["friends of a user, mean"] = size["friends of a user"].mean()
-        facts["two friends of a user are friends, %"] = 100 * _transitivity(_friend_graph(tags))
+        one_way = count_matrix(*tags.friendships.T, (len(tags.users), len(tags.users)))
+        graph = one_way + one_way.T
+        degrees, closed = graph.sum(axis=1), ((graph @ graph) * graph).sum()
+        paths = (degrees * (degrees - 1)).sum()
+        facts["friends of a user, mean"] = degrees.mean()
+        facts["two friends of a user are friends, %"] = 100 * closed / paths if paths else np.nan
     return pd.Series(facts, dtype=float)
 
 
@@ -118,16 +115,3 @@ def _repeated_share(frame: pd.DataFrame) -> float:
     hashed = frame[POST].assign(tags=pd.util.hash_pandas_object(frame["tag"], index=False))
     posts = hashed.groupby(POST, sort=False)["tags"].sum().reset_index()
     return float(posts.duplicated(["user", "tags"]).mean())
-
-
-def _friend_graph(tags: Folksonomy) -> sparse.csr_array:
-    """The undirected friendships among the users who have tags, as a 0/1 matrix."""
-    one, other = tags.friendships.T
-    graph = count_matrix(one, other, (len(tags.users), len(tags.users)), np.int64)
-    return graph + graph.T
-
-
-def _transitivity(graph: sparse.csr_array) -> float:
-    degrees = graph.sum(axis=1)
-    paths = (degrees * (degrees - 1)).sum()
-    return float(((graph @ graph) * graph).sum() / paths) if paths else np.nan

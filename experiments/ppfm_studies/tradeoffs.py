@@ -20,7 +20,7 @@ from ppfm.tagging.protections.base import Draft, Protection
 from ppfm.tagging.protections.ctupps import CTUPPS, heaviest
 from ppfm.tagging.protections.rivals import PriTop, topic_counts
 from ppfm.tagging.protections.safe_classes import TAG_FEATURES
-from ppfm.tagging.protocol import Draw, splittable
+from ppfm.tagging.protocol import Trial, draw, restrict, splittable
 from ppfm_studies.evaluation import SUSPECTS, Rows, intervals, within_hits
 
 LONGEST_LIST, LEAST_SCORE = 20, 0.1  # a list holds the tags with a tenth of the best score
@@ -29,31 +29,53 @@ UTILITIES = ("precision", "recall")
 CONTEXT = ("resource tree", *TIMES, *PLACES)  # what STBUI measures without reading a tag
 
 
-class Experiment:
-    """One draw of the protocol, with attackers and recommendations fixed before any protection.
+class Attackers:
+    """Attackers, each with the d of its d-identification, all learned from one training trial.
 
-    The attackers are "STBUI"; STBUI trained and run on the "tags" alone; the one "feature" that
-    CTUPPS levels; the "context" of resources, times and places; and "SSIB". Users keep the draw's
-    numbers, so friendships still join the two sides, as in the paper.
+    They are "STBUI"; STBUI trained and run on the "tags" alone; the one "feature" that CTUPPS
+    levels; the "context" of resources, times and places; and "SSIB".
     """
 
-    def __init__(self, draw: Draw, seed: int) -> None:
-        self.test, self._seed = draw.test, seed
-        self._accounts = draw.test.released.users[draw.test.answers]
-        self.stbui, self.ssib = STBUI().fit(draw.training), SSIB().fit(draw.training)
-        training = draw.training
+    def __init__(self, training: Trial, feature: str | None = None) -> None:
+        self.stbui, self.ssib = STBUI().fit(training), SSIB().fit(training)
         known, released = tags_only(training.known), tags_only(training.released)
         self.on_tags = STBUI().fit(replace(training, known=known, released=released))
         # Beside the resources, both tag distributions may weigh next to nothing.
-        self.feature = heaviest(self.on_tags.weights, TAG_FEATURES)
-        trained_on = self._scores(training.known, training.released)
+        self.feature = feature or heaviest(self.on_tags.weights, TAG_FEATURES)
+        trained_on = self.scores(training.known, training.released)
         self.radii = {name: best_radius(s, training.answers) for name, s in trained_on.items()}
-        resources = draw.test.released.to_pandas()["resource"].unique()
-        self._resources = resources.take(
-            random_source(seed).integers(len(resources), size=len(self._accounts))
-        )
-        self._before = self._lists(draw.test.released, self._accounts, self._resources)
-        self._assignments = _hashes(draw.test.released.to_pandas())
+        heaviest_of_all, d = self.stbui.weights.idxmax(), self.radii["STBUI"]
+        self.learned = {"heaviest": heaviest_of_all, "STBUI's d": d, "levelled": self.feature}
+
+    def scores(self, known: Folksonomy, released: Folksonomy) -> dict[str, np.ndarray]:
+        scores = self.stbui.scores_by_feature(known, released)
+        ssib = self.ssib.scores(known, released).to_numpy()
+        alone = scores.get(str(self.feature), np.zeros_like(ssib))
+        context = np.mean([scores[n] for n in CONTEXT if n in scores] or [0 * ssib], axis=0)
+        on_tags = self.on_tags.scores(tags_only(known), tags_only(released)).to_numpy()
+        others = {"tags": on_tags, "feature": alone, "context": context, "SSIB": ssib}
+        return {"STBUI": scores["STBUI"]} | others
+
+
+class Experiment:
+    """One test trial of the protocol, with attackers and recommendations fixed before protection.
+
+    The attackers are trained `draws` times, each on a new split of the users who are not targets.
+    Users keep the trial's numbers, so friendships still join the two sides, as in the paper.
+    """
+
+    def __init__(self, tags: Folksonomy, split: str, seed: int, draws: int = 1, **sizes: int):
+        (training, self.test), self._seed = draw(tags, split, seed=seed, **sizes), seed
+        self.attackers, others = [Attackers(training)], restrict(tags, training.origin.unique())
+        self.feature, sizes["targets"] = self.attackers[0].feature, len(training.answers)
+        for number in range(1, draws):
+            again = draw(others, split, seed=seed + number, training_targets=1, **sizes).test
+            self.attackers.append(Attackers(again, self.feature))
+        released = self.test.released
+        self._accounts, resources = released.users[self.test.answers], released.codes.resources
+        self._resources = resources[random_source(seed).choice(len(resources), len(self._accounts))]
+        self._before = self._lists(released, self._accounts, self._resources)
+        self._assignments = _hashes(released.to_pandas())
 
     def protect(self, protection: Protection | None) -> Draft:
         """Unless CTUPPS names a feature, it levels the one that STBUI on tags weighs most."""
@@ -67,7 +89,7 @@ class Experiment:
         return protection.draft(tags, random)
 
     def measure(self, draft: Draft, retrain: str | None = None) -> Rows:
-        """A row a target: precision, recall, and hits such as "SSIB top" and "SSIB within".
+        """A row a draw and target: precision, recall, and hits such as "SSIB top" or "SSIB within".
 
         Every row also has the whole draft's `changed`: assignments added or deleted, as a share of
         the source. `retrain` names a split on which another STBUI learns from the protected data.
@@ -82,37 +104,31 @@ class Experiment:
             usual = rows["user"].groupby(draft.rows["user"].to_numpy()).agg(lambda s: s.mode()[0])
             accounts = pd.Index(usual.reindex(accounts, fill_value=-1))
         released = Folksonomy(rows, friends)
-        scores = self._scores(self.test.known, released)
-        if retrain:
-            # Blurring can leave every user with one post, which no such split can cut.
-            how = retrain if len(splittable(released, retrain)) else None
-            retrained = train(released, STBUI(), self._seed, split=how)
-            scores["retrained"] = retrained.scores(self.test.known, released).to_numpy()
-        answers, columns = released.users.get_indexer(accounts), dict[str, Any]()
-        for name, scored in scores.items():
-            radius = self.radii.get(name, self.radii["STBUI"])
-            columns[f"{name} top"] = top_k_hits(scored, answers, SUSPECTS)
-            columns[f"{name} within"] = within_hits(scored, answers, SUSPECTS, radius)
-        columns = {name: hits * (answers >= 0) for name, hits in columns.items()}
         pairs = list(zip(self._lists(released, accounts, resources), self._before, strict=True))
-        columns["precision"] = [len(new & old) / max(len(new), 1) for new, old in pairs]
-        columns["recall"] = [len(new & old) / max(len(old), 1) for new, old in pairs]
+        costs = pd.DataFrame({"target": range(len(pairs))})
+        costs["precision"] = [len(new & old) / max(len(new), 1) for new, old in pairs]
+        costs["recall"] = [len(new & old) / max(len(old), 1) for new, old in pairs]
         changed = np.setxor1d(self._assignments, _hashes(draft.rows), assume_unique=True)
-        columns["changed"] = len(changed) / len(self._assignments)
-        return cast(Rows, pd.DataFrame(columns).reset_index(names="target").to_dict("records"))
+        costs["changed"] = len(changed) / len(self._assignments)
+
+        answers, tables = released.users.get_indexer(accounts), []
+        for number, attackers in enumerate(self.attackers, 1):
+            scores, hits = attackers.scores(self.test.known, released), {}
+            if retrain:
+                # Blurring can leave every user with one post, which no such split can cut.
+                how = retrain if len(splittable(released, retrain)) else None
+                retrained = train(released, STBUI(), self._seed, split=how)
+                scores["retrained"] = retrained.scores(self.test.known, released).to_numpy()
+            for name, scored in scores.items():
+                d = attackers.radii.get(name, attackers.radii["STBUI"])
+                hits[f"{name} top"] = top_k_hits(scored, answers, SUSPECTS) * (answers >= 0)
+                hits[f"{name} within"] = within_hits(scored, answers, SUSPECTS, d) * (answers >= 0)
+            tables.append(costs.assign(draw=number, **attackers.learned, **hits))
+        return cast(Rows, pd.concat(tables).to_dict("records"))
 
     @cached_property
     def _topic_counts(self) -> np.ndarray:
         return topic_counts(self.test.released, PriTop.topics, random_source(self._seed))
-
-    def _scores(self, known: Folksonomy, released: Folksonomy) -> dict[str, np.ndarray]:
-        scores = self.stbui.scores_by_feature(known, released)
-        ssib = self.ssib.scores(known, released).to_numpy()
-        alone = scores.get(str(self.feature), np.zeros_like(ssib))
-        context = np.mean([scores[n] for n in CONTEXT if n in scores] or [0 * ssib], axis=0)
-        on_tags = self.on_tags.scores(tags_only(known), tags_only(released)).to_numpy()
-        others = {"tags": on_tags, "feature": alone, "context": context, "SSIB": ssib}
-        return {"STBUI": scores["STBUI"]} | others
 
     def _lists(self, tags: Folksonomy, accounts: pd.Index, asked: Any) -> list[set]:
         graph = FolkRank(tags, reference=self.test.released)
@@ -179,15 +195,14 @@ def at_equal_hits(
 ) -> pd.DataFrame:
     """Each method's best `utility` with the `hit` rate cut to each of `shares` of what it was.
 
-    `results` has a row for each line, strength (from weak to strong), draw and target. A line's
+    `results` has a row for each line, strength (from weak to strong) and target. A line's
     name up to the first comma is its method. It starts at the line "none" and runs straight from
     point to point. The answer has a column a method, with NaN where the method never gets that far,
     and a row for each share and resample of the targets; resample 0 is the targets as they are.
     """
-    keys = ["line", "strength"]
     means = {}
     for column in (hit, utility):
-        wide = results.pivot(index=["draw", "target"], columns=keys, values=column)
+        wide = results.pivot(index="target", columns=["line", "strength"], values=column)
         picks = random_source(seed).multinomial(len(wide), [1 / len(wide)] * len(wide), RESAMPLES)
         means[column] = np.vstack([np.ones(len(wide)), picks]) / len(wide) @ wide.to_numpy()
     points = wide.columns.to_frame(index=False)
@@ -223,10 +238,10 @@ def leads(equal: pd.DataFrame, first: str, rivals: Sequence[str]) -> pd.DataFram
     return pd.DataFrame(rows, columns=columns).set_index(["share", "rival"])
 
 
-def fall(results: pd.DataFrame, measure: str, start: tuple, end: tuple) -> pd.DataFrame:
-    """By site, how far `measure` falls from one (line, strength) to another, paired by target."""
-    wide = results.pivot(index=["site", "draw", "target"], columns=["line", "strength"])
+def fall(results: pd.DataFrame, measure: str, start: tuple, end: tuple, by: str) -> pd.DataFrame:
+    """For each `by`, how far `measure` falls between two (line, strength), paired by target."""
+    wide = results.pivot(index=[by, "target"], columns=["line", "strength"])
     ends = pd.DataFrame({"start": wide[measure][start], "end": wide[measure][end]})
     ends = ends.assign(changed_before=wide["changed"][start], changed_after=wide["changed"][end])
     paired = (ends["start"] - ends["end"]).reset_index(name="value")
-    return intervals(paired, ["site"], least=-1).set_index("site").join(ends.groupby("site").mean())
+    return intervals(paired, [by], least=-1).set_index(by).join(ends.groupby(by).mean())

@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from ppfm.tagging import protocol
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft
 from ppfm.tagging.protections.ctupps import CTUPPS
@@ -13,17 +12,17 @@ from ppfm_studies import class_study, tradeoffs
 
 @pytest.fixture(scope="module")
 def experiment():
-    return tradeoffs.Experiment(protocol.draw(generate_tags("delicious", 40), targets=8, seed=0), 0)
+    return tradeoffs.Experiment(generate_tags("delicious", 40), "overlap", 0, targets=8)
 
 
 def test_no_protection_costs_nothing(experiment):
-    means = pd.DataFrame(experiment.measure(experiment.protect(None))).mean()
+    means = pd.DataFrame(experiment.measure(experiment.protect(None))).mean(numeric_only=True)
     assert means[["precision", "recall", "STBUI top", "changed"]].tolist() == [1, 1, 1, 0]
 
 
 def test_deleting_is_counted_and_shortens_the_lists(experiment):
     draft = experiment.protect(Suppression(sigma=0.9))
-    means = pd.DataFrame(experiment.measure(draft, retrain="disjoint")).mean()
+    means = pd.DataFrame(experiment.measure(draft, retrain="disjoint")).mean(numeric_only=True)
     assert means["changed"] == pytest.approx(1 - len(draft.rows) / len(experiment.test.released))
     assert means["recall"] < means["precision"] < 1
 
@@ -58,7 +57,7 @@ def test_the_attacker_on_tags_reads_nothing_else(experiment):
         pd.DataFrame(experiment.measure(Draft(each)))
         for each in (rows, moved, rows.assign(tag=rows["tag"].to_numpy()[::-1]))
     )
-    assert set(experiment.on_tags.weights.index) == {"emotion", "classes", "trees"}
+    assert set(experiment.attackers[0].on_tags.weights.index) == {"emotion", "classes", "trees"}
     assert blurred.filter(like="tags").equals(plain.filter(like="tags"))
     assert plain["tags top"].mean() > 0.9 > garbled["tags top"].mean()
 
@@ -73,11 +72,28 @@ def test_a_shared_account_is_a_hit_for_each_of_its_people(experiment):
     assert pooled.filter(like="top").min(axis=None) == 1  # three guesses, and three accounts
 
 
+def test_each_draw_trains_anew_without_the_targets(experiment, monkeypatch):
+    trainings = []
+    attackers = tradeoffs.Attackers
+    monkeypatch.setattr(
+        tradeoffs, "Attackers", lambda t, *f: trainings.append(t) or attackers(t, *f)
+    )
+    again = tradeoffs.Experiment(generate_tags("delicious", 40), "overlap", 0, 2, targets=8)
+    targets = set(again.test.origin[again.test.truth])
+    assert all(set(each.origin) == set(again.test.origin) - targets for each in trainings)
+    assert again.attackers[0].radii != again.attackers[1].radii
+    first, both = (pd.DataFrame(each.measure(each.protect(None))) for each in (experiment, again))
+    assert both["draw"].tolist() == [1] * 8 + [2] * 8
+    assert both.head(8).equals(first)
+
+
 def test_a_fall_is_paired_by_target():
     hits = {"a": [0.9, 0.3, 0.6], "b": [0.7, 0.2, 0.3]}
     rows = [(0, n, "x", at, hit) for at in hits for n, hit in enumerate(hits[at])]
     results = pd.DataFrame(rows, columns=["draw", "target", "line", "strength", "hit"])
-    found = tradeoffs.fall(results.assign(site="s", changed=0), "hit", ("x", "a"), ("x", "b"))
+    found = tradeoffs.fall(
+        results.assign(site="s", changed=0), "hit", ("x", "a"), ("x", "b"), "site"
+    )
     expected = stats.ttest_rel(hits["a"], hits["b"]).confidence_interval()
     assert found.loc["s"].tolist() == pytest.approx([0.2, *expected, 0.6, 0.4, 0, 0])
 
