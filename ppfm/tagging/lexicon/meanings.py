@@ -12,12 +12,13 @@ from typing import NamedTuple
 from ppfm.errors import InputError, one_of
 from ppfm.files import StrPath, open_bytes
 from ppfm.tagging.lexicon import wordnet
-from ppfm.tagging.lexicon.wordnet import LOCATION, NONE, SENSES, TIME, Entry, find
+from ppfm.tagging.lexicon.wordnet import LOCATION, NONE, SENSES, TIME, Entry, find, spellings
 
 KINDS = ("content", "context", "subjective", "organisational")
 WORD_CLASSES = dict.fromkeys(["opinion", "quality"], "subjective")
 WORD_CLASSES |= dict.fromkeys(["self-reference", "task", "action"], "organisational")
 UNKNOWN = "unknown"
+_TELLING_CLASSES = ("self-reference", "task", "opinion")  # such a word decides a phrase's class
 
 # These word lists are model-labelled.
 _OPINIONS = """amazing annoying awesome awful bad beautiful best boring brilliant cool crap crazy
@@ -42,7 +43,7 @@ _WORD_BREAK = re.compile(r"[\W_]+|(?<=[a-z]{2})(?=[A-Z])")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _DATE = re.compile(r"(19|20)\d\d(\d\d){0,2}")
 _CORRECTABLE = re.compile(r"[a-z]{5,30}")  # shorter strings are one edit from too many words
-_SHORTEST_PIECE, _LONGEST_COMPOUND = 3, 40
+_SHORTEST_PIECE, _LONGEST_PIECE = 3, 30
 _YAGO_NOUN = re.compile(r"<wordnet_.+_1(\d{8})>")
 _YAGO_LABEL = re.compile(r'"(.*)"(@[\w-]+)?')
 
@@ -88,7 +89,8 @@ class Lexicon:
     def meanings(self, tags: Iterable[Hashable]) -> list[Meaning]:
         texts = [str(tag) for tag in tags]
         new = set(texts).difference(self._meanings)
-        names = _yago_names(self.yago, set(map(key_of, new))) if self.yago and new else {}
+        unread = {key for key in map(key_of, new) if not _as_written(key)} if self.yago else set()
+        names = _yago_names(self.yago, unread) if unread else {}
         self._meanings |= {text: _meaning(text, names) for text in new}
         return [self._meanings[text] for text in texts]
 
@@ -134,7 +136,8 @@ def _as_written(key: str) -> Meaning | None:
     if _DATE.fullmatch(key):
         return _noun(key, wordnet.entry("year").noun, below=(key,))
     if entry is None:
-        verb = find(key[2:], inflected=False) if key.startswith("to") else None  # "toread"
+        is_to_do = key.startswith("to") and key[2:] in spellings()  # such as "toread"
+        verb = find(key[2:]) if is_to_do else None
         return _in_class(key, "task", verb) if verb and verb.part == "v" else None
     if entry.part == "n":
         return _noun(entry.word, entry.noun)
@@ -148,11 +151,9 @@ def _phrase(key: str, parts: list[str]) -> Meaning | None:
         return None
     if parts[0] == "to":
         return _in_class(key, "task")
-    for telling in ("self-reference", "task", "opinion"):
-        for meaning in meanings:
-            if meaning.fixed_class == telling:
-                return meaning._replace(word=key, path=(*meaning.path, key))
-    head = ([m for m in meanings if not m.fixed_class] or meanings)[-1]
+    telling = [m for name in _TELLING_CLASSES for m in meanings if m.fixed_class == name]
+    nouns = [meaning for meaning in meanings if not meaning.fixed_class]
+    head = telling[0] if telling else (nouns or meanings)[-1]
     return head._replace(word=key, path=(*head.path, key))
 
 
@@ -162,12 +163,11 @@ def _split_compound(key: str) -> list[str]:
         return ["my", key[2:]]
     best: list[str] = []
     most = 0  # so both are in WordNet's tagged corpus; any string is made of obscure words
-    if len(key) <= _LONGEST_COMPOUND:
-        for cut in range(_SHORTEST_PIECE, len(key) - _SHORTEST_PIECE + 1):
-            first = find(key[:cut], inflected=False)
-            second = first and find(key[cut:])
-            if first and second and (uses := min(first.uses, second.uses)) > most:
-                best, most = [key[:cut], key[cut:]], uses
+    for cut in range(_SHORTEST_PIECE, min(len(key) - _SHORTEST_PIECE, _LONGEST_PIECE) + 1):
+        first = find(key[:cut]) if key[:cut] in spellings() else None
+        second = first and find(key[cut:])
+        if first and second and (uses := min(first.uses, second.uses)) > most:
+            best, most = [key[:cut], key[cut:]], uses
     return best
 
 

@@ -83,6 +83,7 @@ def senses_of(word: str) -> list[Sense]:
 
 @cache
 def entry(word: str) -> Entry:
+    """What the senses of one of WordNet's own words add up to."""
     uses, first = Counter[str](), {}
     for sense in senses_of(word):
         uses[sense.part] += sense.uses
@@ -94,11 +95,11 @@ def entry(word: str) -> Entry:
     return Entry(word, usual, uses.total(), first.get("n", NONE), first.get("a", NONE))
 
 
-def find(key: str, inflected: bool = True) -> Entry | None:
+def find(key: str) -> Entry | None:
     """The entry spelt `key`, or else the one of which it is a regular inflection."""
     if word := spellings().get(key):
         return entry(word)
-    for suffix, ending in _PLURALS + _PARTICIPLES if inflected else []:
+    for suffix, ending in _PLURALS + _PARTICIPLES:
         stem = key.removesuffix(suffix) + ending if key.endswith(suffix) else ""
         if len(stem) >= 3 and (word := spellings().get(stem)):
             return entry(word)
@@ -144,12 +145,12 @@ def emotions(sense: int, senses: str) -> tuple[str, ...]:
 
 @cache
 def _nearest_emotions(senses: str) -> dict[int, set[str]]:
-    """A breadth-first search from the emotion words. It skips branches that only lead down."""
+    """A breadth-first search from the emotion words. It skips branches that lead to none."""
     frontier: dict[int, set[str]] = defaultdict(set)
     for word in EMOTIONS:
         for part, offset, _, _ in senses_of(word):
             is_feeling = part == "a" or (part == "n" and category(offset) == FEELING)
-            if is_feeling if senses == "feeling" else part == "n":
+            if {"noun": part == "n", "feeling": is_feeling}[senses]:
                 frontier[offset].add(word)
     links = []
     if senses == "feeling":  # join each adjective to its derivations, attributes and synonyms

@@ -5,11 +5,9 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from ppfm.errors import InputError, one_of, share, whole_number
-from ppfm.tagging.arrays import indicator_matrix
-from ppfm.tagging.attacks.profiles import lineage, resource_path, token_matrix
+from ppfm.tagging.attacks.profiles import lineage, resource_path
 from ppfm.tagging.attacks.stbui import PLACES, STBUI, TIMES
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.linking import train
@@ -92,9 +90,9 @@ class CTUPPS(Protection):
         extra = [heaviest(attack.weights, group) for group in (TIMES, PLACES) if self.environment]
         # The main feature comes last, since each feature's edits disturb those before it.
         names = [*(name for name in extra if name and name != main), main]
-        rows, sizes, reports = tags.to_pandas().assign(edit=""), np.bincount(tags.codes.user), []
+        rows, reports = tags.to_pandas().assign(edit=""), []
         for done, name in enumerate(names, 1):
-            allowed = whole_share(self.alpha * done / len(names), sizes)
+            allowed = whole_share(self.alpha * done / len(names), np.bincount(tags.codes.user))
             rows, report = self._level(rows, name, allowed, random)
             reports.append(report)
         rows = rows[rows["edit"] != "delete"].drop(columns="edit")
@@ -117,46 +115,39 @@ class CTUPPS(Protection):
         clusters, mean_diameter, degrees = safe_classes.cluster(profiles, self.members, random)
         own_d = mean_diameter if mean_diameter < 1 else FALLBACK_D
         d = own_d if self.d is None else float(self.d)
-        halved = (safe_classes.bisect(profiles, each, self.members, d, random) for each in clusters)
-        classes = [part for parts in halved for part in parts]
-        safe = np.zeros(len(allowed), bool)
+        classes, safe = [], np.zeros(len(allowed), bool)
+        for whole in pd.Series(clusters).groupby(clusters).indices.values():
+            classes += safe_classes.bisect(profiles, whole, self.members, d, random)
         for users in classes:
             safe[users] = len(users) >= self.members and safe_classes.diameter(profiles[users]) <= d
 
-        final = []
+        labels = np.full(len(allowed), -1)
         for users in safe_classes.merge_small(profiles, classes, self.members):
             anchors, movers = users[safe[users]], users[~safe[users]]
-            fits = editor.level(movers, anchors, d) if len(movers) else safe[movers]
-            # Newcomers who cannot fit must not spoil a class that was safe.
-            parts = [np.append(anchors, movers[fits]), movers[~fits]] if len(anchors) else [users]
-            final += [part for part in parts if len(part)]
+            fits = editor.level(movers, anchors, d)
+            labels[users] = labels.max() + 1
+            if len(anchors):  # newcomers who cannot fit must not spoil a class that was safe
+                labels[movers[~fits]] += 1
         rows, edits = editor.finish(random)
 
-        everyone = pd.Index(pd.factorize(rows["user"])[1], name="user")
-        counts = np.bincount(everyone.get_indexer(edits["user"]), minlength=len(everyone))
-        labels = {"cluster": pd.Series(clusters).explode(), "class": pd.Series(final).explode()}
-        members = pd.DataFrame({by: users.sort_values().index for by, users in labels.items()})
-        members = members.assign(safe_before=safe, edits=counts).set_axis(everyone)
+        members = pd.DataFrame({"cluster": clusters, "class": labels, "safe_before": safe})
+        members.index = pd.Index(rows["user"].unique(), name="user", tupleize_cols=False)
+        members["edits"] = edits["user"].value_counts().reindex(members.index, fill_value=0)
         table = members.groupby("class")["edits"].agg(size="size", edits="sum")
-        table.insert(1, "diameter_before", _diameters(profiles, members))
+        table.insert(1, "diameter_before", safe_classes.diameters(profiles, labels))
         return rows, Report(name, d, mean_diameter, degrees, members, table, edits)
 
     def _judged(self, report: Report, rows: pd.DataFrame) -> Report:
         """Safety is measured afresh from the finished rows, not taken from the editor's books."""
         profiles = profiles_of(rows, report.feature, report.members.index)
-        classes = report.classes.assign(diameter=_diameters(profiles, report.members))
-        safe = (classes["size"] >= self.members) & (classes["diameter"] <= report.d)
-        return replace(report, classes=classes.assign(safe=safe))
+        widths = safe_classes.diameters(profiles, report.members["class"])
+        safe = (report.classes["size"] >= self.members) & (widths <= report.d)
+        return replace(report, classes=report.classes.assign(diameter=widths, safe=safe))
 
 
 def heaviest(weights: pd.Series, among: tuple[str, ...]) -> str | None:
     """Of those features that the data has, the one with the largest weight."""
     return max((name for name in among if name in weights), key=weights.get, default=None)
-
-
-def _diameters(profiles: sparse.csr_array, members: pd.DataFrame) -> list[float]:
-    classes = members.groupby("class").indices
-    return [safe_classes.diameter(profiles[classes[label]]) for label in sorted(classes)]
 
 
 def blur(rows: pd.DataFrame, members: int) -> pd.Series:
@@ -166,12 +157,11 @@ def blur(rows: pd.DataFrame, members: int) -> pd.Series:
     >>> blur(rows, members=2).tolist()
     ['louvre', 'louvre', '*']
     """
-    (users, everyone), (resources, labels) = (pd.factorize(rows[c]) for c in ("user", "resource"))
-    used = indicator_matrix(users, resources, (len(everyone), len(labels)))
-    paths = [resource_path(label) for label in labels]
-    above = token_matrix(map(lineage, paths))[0]
-    depths = (above @ (((used @ above) > 0).sum(axis=0) >= members)).astype(int)
-    folders = ["/".join(path[:n]) or ANY_RESOURCE for path, n in zip(paths, depths, strict=True)]
-    common = used.sum(axis=0) >= members
-    names = [label if common[n] else folders[n] for n, label in enumerate(labels)]
-    return pd.Series(names).take(resources).set_axis(rows.index)
+    posts = rows[["user", "resource"]].drop_duplicates()
+    names = [  # that each post could go by, from the vaguest to its own
+        [ANY_RESOURCE, *map("/".join, lineage(resource_path(label))), label]
+        for label in posts["resource"]
+    ]
+    named = posts.assign(name=names).explode("name")
+    common = named[named.groupby("name", sort=False)["user"].transform("nunique") >= members]
+    return rows["resource"].map(common.groupby("resource", sort=False)["name"].last())

@@ -22,7 +22,6 @@ MOST_TOPICS = 1000
 MOST_ADDED = 20_000_000
 
 _UPDATES = 10  # the fewest that gensim's online training is given
-_PAIRS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -154,18 +153,11 @@ def swap(
     The distance, from 0 to 1, is Hellinger's between two tags' shares of the topics.
     """
     points = np.sqrt(counts / counts.sum(axis=1, keepdims=True))
-    swapped, luck = np.empty_like(tags), random.random(len(tags))
-    for each in np.unique(topic[tags]):
-        candidates, asking = np.flatnonzero(topic == each), np.flatnonzero(topic[tags] == each)
-        rows = np.searchsorted(candidates, tags[asking])
-        size = math.ceil(_PAIRS_AT_ONCE / len(candidates))
-        for start in range(0, len(candidates), size):
-            overlap = points[candidates[start : start + size]] @ points[candidates].T
-            distances = np.sqrt(np.maximum(1 - 1e-12 - overlap, 0))
-            totals = np.exp(-epsilon / 2 * distances).cumsum(axis=1)
-            # Row i of the cumulative chances runs from i to i + 1, so one search serves all rows.
-            cumulative = totals / totals[:, -1:] + np.arange(len(totals))[:, None]
-            here = (start <= rows) & (rows < start + size)
-            drawn = np.searchsorted(cumulative.ravel(), rows[here] - start + luck[asking[here]])
-            swapped[asking[here]] = candidates[drawn % len(candidates)]
+    swapped, requests = np.empty_like(tags), pd.Series(tags).groupby(tags).indices
+    for candidates in pd.Series(topic).groupby(topic).indices.values():
+        theirs = points[candidates]
+        for tag in sorted(requests.keys() & candidates):
+            distances = np.sqrt(np.maximum(1 - 1e-12 - theirs @ points[tag], 0))
+            odds, places = np.exp(-epsilon / 2 * distances), requests[tag]
+            swapped[places] = random.choice(candidates, len(places), p=odds / odds.sum())
     return swapped

@@ -1,7 +1,7 @@
 """Users' profiles in one feature, and their sorting into safe and unsafe classes (section 3.1)."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ FEATURES = (*TAG_FEATURES, "tags", *TIMES, *PLACES)
 MOST_CLUSTERS = 100
 
 _DIGITS = 9  # so that a diameter equal to d is not above it by a rounding error
-_ROWS_AT_ONCE = 32
+_ROWS_AT_ONCE = 64
 _SPLITTING_STEPS = 8
 
 
@@ -47,7 +47,7 @@ def feature_of(rows: pd.DataFrame, name: str) -> Feature:
     component = counts.matrix @ np.arange(1, len(counts.components) + 1)  # 0 for none
     items = pair_codes(items, component.astype(int))
     examples = np.unique(items, return_index=True)[1]
-    columns = ["tag", "time"] + PLACE * (kind == "place")
+    columns = ["tag", "time"] if kind == "time" else ["tag", "time", *PLACE]
     return Feature(columns, items, examples, counts.matrix[examples], counts.components)
 
 
@@ -59,12 +59,7 @@ def profiles_of(rows: pd.DataFrame, name: str, users: pd.Index) -> csr_array:
 
 def distances(some: csr_array, others: csr_array) -> np.ndarray:
     """Definition 2, for each pair. An empty profile is at 1 from all."""
-    return _measure(some, others)(slice(None))
-
-
-def _measure(some: csr_array, others: csr_array) -> Callable[[slice], np.ndarray]:
-    measure = jensen_shannon(some, others)
-    return lambda rows: np.nan_to_num(measure(rows), nan=1).round(_DIGITS)
+    return np.nan_to_num(jensen_shannon(some, others)(slice(None)), nan=1).round(_DIGITS)
 
 
 def centre(profiles: csr_array) -> csr_array:
@@ -76,22 +71,23 @@ def diameter(profiles: csr_array) -> float:
     """The greatest distance between two members. Outliers go first, so few pairs are measured."""
     if profiles.shape[0] < 2:
         return 0.0
-    if profiles.shape[0] <= 2 * _ROWS_AT_ONCE:
-        return float(distances(profiles, profiles).max())
-    radii = distances(centre(profiles), profiles)[0]
-    order = np.argsort(-radii)
-    measure, widest = _measure(profiles[order], profiles), 0.0
-    for start in range(0, len(order), _ROWS_AT_ONCE):
-        if widest >= min(1, 2 * radii[order[start]]):
+    radii, widest = distances(centre(profiles), profiles)[0], 0.0
+    for rows in np.array_split(np.argsort(-radii), 1 + len(radii) // _ROWS_AT_ONCE):
+        if widest >= min(1, 2 * radii[rows[0]]):
             break
-        widest = max(widest, measure(slice(start, start + _ROWS_AT_ONCE)).max())
-    return float(widest)
+        widest = max(widest, float(distances(profiles[rows], profiles).max()))
+    return widest
 
 
-def cluster(profiles: csr_array, members: int, random: Generator) -> tuple[list, float, pd.Series]:
+def diameters(profiles: csr_array, labels: np.ndarray | pd.Series) -> np.ndarray:
+    """The diameter of the rows with each label, in the labels' order."""
+    return np.array([diameter(profiles[np.flatnonzero(labels == n)]) for n in np.unique(labels)])
+
+
+def cluster(profiles: csr_array, members: int, random: Generator) -> tuple[Any, float, pd.Series]:
     """k-means, with the first k whose privacy degree is below both neighbours', else the best.
 
-    Returns the rows of each cluster, their mean diameter, and the degree of each k that was tried.
+    Returns each row's cluster, the mean diameter, and the degree of each k that was tried.
     """
     from sklearn.cluster import KMeans  # slow to import
 
@@ -99,26 +95,21 @@ def cluster(profiles: csr_array, members: int, random: Generator) -> tuple[list,
     for k in range(1, min(profiles.shape[0] // members, MOST_CLUSTERS) + 1):
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # too few points
             labels = KMeans(k, n_init=1, random_state=random.integers(2**32)).fit_predict(points)
-        clusters = [np.flatnonzero(labels == label) for label in np.unique(labels)]
-        diameters = np.array([diameter(profiles[rows]) for rows in clusters])
-        tried[k] = clusters, round(float(diameters.mean()), _DIGITS)
-        sizes = np.array([len(rows) for rows in clusters])
-        degrees[k] = np.average(diameters / np.log2(1 + sizes), weights=sizes)  # Definition 8
+        widths, sizes = diameters(profiles, labels), np.unique(labels, return_counts=True)[1]
+        tried[k] = labels, round(float(widths.mean()), _DIGITS)
+        degrees[k] = np.average(widths / np.log2(1 + sizes), weights=sizes)  # Definition 8
         best = min(range(2, k + 1), key=degrees.__getitem__, default=1)
         if k > 2 and degrees[k - 2] > degrees[k - 1] < degrees[k]:
             best = k - 1
             break
-        if len(clusters) < k:  # there are no more distinct profiles
+        if len(sizes) < k:  # there are no more distinct profiles
             break
     return *tried[best], pd.Series(degrees, name="privacy degree").rename_axis("k")
 
 
 def _points(profiles: csr_array) -> csr_array:
     """Square roots of shares: their Euclidean distance is within a fifth of a multiple of JS."""
-    points = divide_rows(profiles).sqrt()
-    used, columns = np.unique(points.indices, return_inverse=True)
-    arrays = points.data, columns.astype(np.int32), points.indptr.astype(np.int32)
-    return csr_array(arrays, shape=(points.shape[0], max(len(used), 1)))
+    return divide_rows(profiles).sqrt()
 
 
 def bisect(profiles: csr_array, rows: np.ndarray, members: int, d: float, rng: Generator) -> list:

@@ -1,13 +1,12 @@
 from collections import Counter
 from fractions import Fraction
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.spatial.distance import jensenshannon
+from scipy.spatial.distance import pdist
 
 import ppfm
 from ppfm.tagging.attacks.profiles import Profiles
@@ -43,12 +42,10 @@ def widest(frame, feature, users):
         "place": lambda: profiles.places(span),
     }[kind]()
     rows = counts.matrix[counts.users.get_indexer(users)].toarray()
-    with np.errstate(invalid="ignore"):  # the root of a rounding error below 0
-        apart = [
-            np.nan_to_num(jensenshannon(p, q, 2)) if p.any() and q.any() else 1
-            for p, q in combinations(rows, 2)
-        ]
-    return max(apart, default=0)
+    if len(rows) > 1 and not rows.any(axis=1).all():
+        return 1  # an empty profile is at 1 from all
+    apart = np.nan_to_num(pdist(rows, "jensenshannon"))  # the root of a rounding error below 0
+    return max(apart, default=0) / np.sqrt(np.log(2))
 
 
 def check_promises(tags, release):

@@ -61,9 +61,7 @@ def test_the_counts_get_laplace_noise_of_a_quarter_of_epsilon(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("pairs", [4, 1 << 20])
-def test_swaps_follow_the_exponential_mechanism_within_the_topic(monkeypatch, pairs):
-    monkeypatch.setattr(rivals, "_PAIRS_AT_ONCE", pairs)
+def test_swaps_follow_the_exponential_mechanism_within_the_topic():
     shares = np.array([[1, 0], [0, 1], [0.9, 0.1], [0.6, 0.4]])
     asked = np.tile([0, 1, 3], 200_000)
     swapped = rivals.swap(asked, shares.argmax(axis=1), shares, 8, np.random.default_rng(0))

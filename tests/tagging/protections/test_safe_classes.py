@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -29,13 +30,13 @@ def test_the_diameter_is_the_greatest_distance(users, seed):
 
 def test_the_privacy_degree_finds_planted_groups():
     clusters, _, degrees = safe_classes.cluster(groups([30] * 4), 10, np.random.default_rng(0))
-    assert as_sets(clusters) == as_sets(np.arange(120).reshape(4, 30))
+    assert pd.factorize(clusters)[0].tolist() == np.arange(4).repeat(30).tolist()
     assert degrees.index.tolist() == [1, 2, 3, 4, 5]
 
 
 def test_without_a_local_minimum_the_best_is_taken():
     clusters, _, degrees = safe_classes.cluster(groups([10] * 3), 10, np.random.default_rng(0))
-    assert len(clusters) == 3 == degrees.idxmin()
+    assert len(set(clusters)) == 3 == degrees.idxmin()
 
 
 def test_the_privacy_degree_is_averaged_over_users():
