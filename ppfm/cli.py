@@ -358,9 +358,8 @@ def protect(source: Path, out: Path, method: str, seed: int | None, **options: A
 
     check_output(out, ENDINGS, *_files_of(source), replace=options["force"])
     protection = choose(method, **given(PROTECTION))
-    if report := options[
-        "report"
-    ]:  # its notebook makes the release, so the key stays in its memory
+    # The report's notebook makes the release itself, so that the key stays in its memory.
+    if report := options["report"]:
         _write_report(report, tags=source, out=out, protect=method, seed=seed, targets=None)
         say(f"Wrote {out}.")
     else:

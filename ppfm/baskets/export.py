@@ -61,10 +61,6 @@ class Table:
         """A guarantee gets a column, since any row may be passed on alone."""
         table = self
         if self.guarantee:
-            if not len(self):  # a blank row then carries it
-                blank = dict.fromkeys(self.columns, np.array([np.nan]))
-                empty_sets = dict.fromkeys(blank.keys() & SET_COLUMNS, np.array([frozenset()]))
-                table = Table(blank | empty_sets, None, None)
             sentences = np.full(len(table), str(self.guarantee), object)
             table = replace(table, columns=table.columns | {"guarantee": sentences})
         if hasattr(to, "write"):

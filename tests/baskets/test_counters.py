@@ -17,7 +17,7 @@ import ppfm
 from ppfm import kernels as compiled
 from ppfm.baskets import candidates as levels
 from ppfm.baskets import granules
-from ppfm.baskets.counters import fast
+from ppfm.baskets.counters import fast_kernels
 from ppfm.baskets.counters.fast import FastCounter
 
 
@@ -54,7 +54,7 @@ def test_turning_gives_each_basket_its_row_of_bits():
     matrix = np.random.default_rng(0).random((1024, 512)) < 0.5
     granules = np.packbits(matrix.T, axis=1, bitorder="little").copy().view(np.uint64)
     bit_rows = np.zeros(granules.size, np.uint64)
-    fast.turn(granules, bit_rows)
+    fast_kernels.turn(granules, bit_rows)
     bits = np.unpackbits(bit_rows.view(np.uint8), bitorder="little").reshape(1024, 8, 64)
     assert np.array_equal(bits.transpose(0, 2, 1).reshape(1024, 512), matrix)
 

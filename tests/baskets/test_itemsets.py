@@ -197,14 +197,13 @@ def test_a_guarantee_reaches_every_output(suffix, tmp_path):
 
 
 @pytest.mark.parametrize("suffix", ["csv", "json", "parquet", "xlsx"])
-def test_a_result_with_no_rows_keeps_its_guarantee_in_a_blank_row(suffix, tmp_path):
+def test_a_result_with_no_rows_is_saved_with_no_rows(suffix, tmp_path):
     found = ppfm.publish([["tea"], [], [], []] * 500, 0.9, items=["tea"], seed=0)
     path, read = tmp_path / f"a.{suffix}", getattr(pd, f"read_{suffix}", pd.read_excel)
     assert len(found) == found.save_rules(path) == 0
     for save in (found.save, found.save_rules, lambda path: ppfm.save(found.to_pandas(), path)):
         save(path)
-        assert read(path).guarantee.tolist() == [str(found.guarantee)]
-        assert read(path).support.isna().all()
+        assert read(path).empty
 
 
 def test_rules_are_drawn_by_any_measure_with_whole_labels(estimated):
