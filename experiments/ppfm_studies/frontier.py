@@ -10,11 +10,12 @@ from matplotlib.ticker import PercentFormatter
 
 from ppfm.tagging.arrays import rate_interval
 from ppfm.tagging.audit import LIMIT, audit
-from ppfm.tagging.exposure import MEASURES, Exposure, Published, inference
+from ppfm.tagging.exposure import MEASURES, Exposure, inference
 from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import Protection
 from ppfm.tagging.protections.pooling import Pooling
+from ppfm.tagging.published import Published
 from ppfm.tagging.utility import Utility
 
 EXPOSURES, UTILITIES = ["post", "account", "post_handed"], ["pair", "personal"]
@@ -53,10 +54,10 @@ class Frontier:
         """The default release against the brief audit, with `rounds` sets of FolkRank questions."""
         random = np.random.default_rng(self._seed)
         release = protect(self.tags, seed=random)
-        found = audit(self.tags, release, random, targets=self._users, brief=True)
         kept = pd.concat(
             Utility(self.tags, random, self._users).kept(release) for _ in range(rounds)
         )
+        found = audit(self.tags, release, random, targets=self._users, brief=True)
         point = {"posts": release.posts_kept, "assignments": len(release.tags) / len(self.tags)}
         for name in EXPOSURES:
             rate = found.risk.loc["protected"].loc[name, ["value", "low", "high"]]

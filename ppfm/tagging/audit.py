@@ -17,11 +17,12 @@ from ppfm.tagging import exposure, linking
 from ppfm.tagging.arrays import count_matrix, ranks_within, rate_interval
 from ppfm.tagging.attacks.base import Attack
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.exposure import MEASURES, Knowledge, Published, Search
+from ppfm.tagging.exposure import MEASURES
 from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import MIN_POSTS, Protection, Release
 from ppfm.tagging.protocol import draw_users, splittable
+from ppfm.tagging.published import COLUMNS, Knowledge, Published, Search, one_post, other_posts
 from ppfm.tagging.utility import Utility
 
 LIMIT = 0.2  # an exposure above this counts as re-identification
@@ -318,7 +319,7 @@ def _cases(tags: Folksonomy, drawn: pd.Index, random: np.random.Generator) -> It
         # Friendships give people away only through others whom the attacker can recognise.
         parts = 2 if tags.friends is not None and 2 * len(able) > len(tags.users) else 1
         for part in range(min(parts, len(able))):
-            yield knows, exposure.other_posts(tags, how, able[part::parts], random)
+            yield knows, other_posts(tags, how, able[part::parts], random)
 
 
 def _curve(tags: Folksonomy, knowledge: Knowledge) -> Knowledge:
@@ -343,12 +344,12 @@ def _findings(
     """Each attacker's findings, with the columns of ATTACKER that differ from their defaults."""
     told = {"knows": "the account", "attack": "none needed"}
     yield exposure.handed(published).assign(**ATTACKER | told)
-    kinds = [kind for kind in published.clues if kind in exposure.COLUMNS]
+    kinds = [kind for kind in published.clues if kind in COLUMNS]
     for clue in ["", *kinds]:  # looking a post up is cheap enough for everybody
         found = exposure.looked_up(published, [clue] if clue else kinds, random)
         name = f"exact match of {clue}" if clue else "exact match"
         yield found.assign(knows=PUBLISHED, attack=name, clue=clue)
-    for knows, knowledge in [(PUBLISHED, exposure.one_post(published, drawn, random)), *cases]:
+    for knows, knowledge in [(PUBLISHED, one_post(published, drawn, random)), *cases]:
         search = Search(knowledge, published)
         on_curve = search.posts_known.any()
         if not len(search.targets):

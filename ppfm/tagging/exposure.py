@@ -1,36 +1,33 @@
 """Exposure: how much of a person an attacker finds, however the accounts are named or merged.
 
-A `Search` sets an attacker's `Knowledge` against what is `Published`. Every attack on it gives
-*findings*: a frame with the columns user, measure, value and chance, which is what blind guessing
-scores. Users are the source's codes. Ties are shared evenly, so a value may be a fraction.
+Every attack gives *findings*: a frame with the columns user (as the source's code), measure, value
+and chance, which is what blind guessing scores. Ties are shared evenly, so values may be fractions.
 """
 
 from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
 from ppfm.errors import InputError, Seed, random_source, whole_number
-from ppfm.tagging.arrays import count_matrix, divide_rows, indicator_matrix, ranks_within
+from ppfm.tagging.arrays import divide_rows, indicator_matrix, one_hot, ranks_within
 from ppfm.tagging.attacks.base import Attack, Scorer, blocks, top_k_hits
 from ppfm.tagging.attacks.learned import LearnedLinker
-from ppfm.tagging.attacks.profiles import nearest_centres
+from ppfm.tagging.attacks.profiles import friend_graph
 from ppfm.tagging.attacks.ssib import SSIB
-from ppfm.tagging.folksonomy import PLACE, Folksonomy, require_tags
+from ppfm.tagging.folksonomy import Folksonomy, require_tags
 from ppfm.tagging.protecting import protect
 from ppfm.tagging.protections.base import Release
-from ppfm.tagging.protocol import cut, draw_users, restrict, splittable
+from ppfm.tagging.protocol import draw_users, restrict, splittable
+from ppfm.tagging.published import Knowledge, Published, Search, other_posts
 
 TOP = 5
 NEIGHBOURS = 100  # the posts from which an attacker guesses a person's further tags
 BLIND, BY_SETS = "blind guessing", "post ranking by tag sets"
-CLUES = ("tags", "resources", "sites", "times", "places")
-COLUMNS = {"tags": ["tag"], "resources": ["resource"], "times": ["time"], "places": PLACE}
 MEASURES = {
     "hit": "Account named at the first guess",
     "top5": "Account among five guesses",
@@ -81,191 +78,12 @@ class Exposure:
         return table[list(MEASURES)].set_axis(self.source.users[search.targets])
 
 
-class Published:
-    """The `source` as it is, or a `release` of it, with each post traced to its author.
-
-    Posts are told apart by their true authors, even where two people in one account tagged one
-    resource. That can only flatter the attacker.
-    """
-
-    def __init__(self, source: Folksonomy, release: Release | None = None) -> None:
-        self.source, self.release = source, release
-        codes = source.codes
-        self.tags = release.tags if release else source
-        origin = release.origin if release else source.to_pandas()
-        self.post = origin.groupby(["user", "resource"], sort=False).ngroup().to_numpy()  # of a row
-        first = ~pd.Index(self.post).duplicated()
-        self.author = codes.users.get_indexer(origin["user"][first])  # of each post
-        self.resource = codes.resources.get_indexer(origin["resource"][first])
-        self.account = self.tags.codes.user[first]
-        before = release.kept.loc["assignments", "before"] if release else len(source)
-        if (self.author < 0).any() or before != len(source):
-            raise InputError("The release was made from other tags. Give those instead.")
-        in_source = pd.MultiIndex.from_arrays([codes.post_user, codes.post_resource])
-        pairs = pd.MultiIndex.from_arrays([self.author, self.resource])
-        self.original = in_source.get_indexer(pairs)  # or -1 for an invented post
-        shown_as = codes.resources.get_indexer(self.tags.to_pandas()["resource"][first])
-        uses_tokens = release is not None and release.protection.uses_tokens
-        self.has_token = uses_tokens & (shown_as != self.resource)
-
-        accounts = release.accounts.reindex(codes.users) if release else codes.users
-        self.home = self.tags.users.get_indexer(accounts)  # of each user, or -1
-        self.sizes = np.bincount(self.account)  # of each account, in posts
-        self.shares = count_matrix(self.author, self.account, (len(self.home), len(self.sizes)))
-        self.shares.data /= self.sizes[self.shares.indices]  # of each account, by user
-
-    @cached_property
-    def clues(self) -> dict[str, tuple[sparse.csr_array, sparse.csr_array]]:
-        """For each kind that is published, posts × clues: for these posts, and for the source's."""
-        found = {}
-        codes = self.source.codes
-        for kind in CLUES:
-            posts, values = _clues(self.tags, self.post, kind)
-            clue, names = pd.factorize(values)
-            if len(names):
-                ours = indicator_matrix(posts, clue, (len(self.author), len(names)))
-                posts, values = _clues(self.source, codes.post, kind)
-                clue = pd.Index(names).get_indexer(values)
-                found[kind] = ours, indicator_matrix(posts, clue, (len(codes.post_row), len(names)))
-        return found
-
-    def classes(self, kinds: list[str]) -> np.ndarray:
-        """A number for each post, the same for posts that agree exactly in these kinds of clue.
-
-        Tokens all look alike here. Any other new name, and any random edit, is taken to be known.
-        """
-        resources = np.where(self.has_token[self.post], -1, self.tags.codes.resource)
-        frame = self.tags.to_pandas().assign(resource=resources)
-        columns = [column for kind in kinds for column in COLUMNS.get(kind, [])]
-        value = frame.groupby(columns, sort=False, dropna=False).ngroup().to_numpy()
-        has = indicator_matrix(self.post, value, (len(self.author), value.max() + 1))
-        sums = np.add.reduceat(pd.util.hash_array(has.indices + 1), has.indptr[:-1])
-        return pd.factorize(sums)[0]
-
-
-def _clues(tags: Folksonomy, post: np.ndarray, kind: str) -> tuple[np.ndarray, Any]:
-    """Posts, and a clue of this `kind` that each shows.
-
-    Times and places count at several grains, so that an exact time still meets its month.
-    """
-    frame = tags.to_pandas()
-    if kind == "tags":
-        return post, frame["tag"]
-    posts, rows = np.unique(post, return_index=True)
-    names = frame["resource"].iloc[rows].astype(str)
-    if kind == "resources":
-        return posts, names
-    if kind == "sites":  # the host of a URL, or the first folder of a path
-        sites = names.str.replace(r"^((?:\w+://)?[^/]*).*", r"\1", regex=True)
-        return posts, sites.where(names.str.contains("/", regex=False))
-    grains = []
-    if kind == "times" and "time" in frame:
-        times = frame["time"].to_numpy()[rows]
-        for unit in ("M", "D", "h"):
-            period = times.astype(f"datetime64[{unit}]").astype(int)
-            grains.append(np.where(np.isnat(times), np.nan, period))
-    if kind == "places" and "latitude" in frame:
-        north, east = frame[PLACE].to_numpy(float)[rows].T
-        grains.append(np.where(np.isnan(north), np.nan, nearest_centres(north, east)))
-        grains.append(np.round(100 * north) * 100_000 + np.round(100 * east))  # about a kilometre
-    numbers = [len(grains) * values + grain for grain, values in enumerate(grains)]  # kept apart
-    return np.tile(posts, len(grains)), np.ravel(numbers)
-
-
-class Knowledge(NamedTuple):
-    """What an attacker knows of each target, in the source's codes."""
-
-    posts: np.ndarray  # as they were before any protection
-    hidden: np.ndarray  # for each post, whether it is taken out of what is published
-    friends: np.ndarray | None = None  # pairs that the attacker knows
-    published_friends: np.ndarray | None = None
-    posts_known: np.ndarray | int = 0  # on a curve, the point at which each of `posts` is known
-
-
-def other_posts(
-    source: Folksonomy, how: str, targets: pd.Index, random: np.random.Generator
-) -> Knowledge:
-    """Posts that are not in the release: those that the split `how` holds back, in random order."""
-    parts = cut(source, how, source.users.isin(targets), random)
-    posts = random.permutation(np.unique(source.codes.post[parts.known]))
-    hidden = np.bincount(source.codes.post, parts.released) == 0
-    return Knowledge(posts, hidden, parts.known_friends, parts.released_friends)
-
-
-def one_post(published: Published, targets: pd.Index, random: np.random.Generator) -> Knowledge:
-    """One post of each target, drawn from those that are published. The others are to be found."""
-    codes = published.source.codes
-    able = np.flatnonzero(codes.users.isin(targets)[published.author] & (published.original >= 0))
-    drawn = able[ranks_within(published.author[able], random.random(len(able))) == 0]
-    posts = published.original[drawn]
-    return Knowledge(posts, np.isin(np.arange(len(codes.post_row)), posts))
-
-
-class Search:
-    """Knowledge set against what is published, from which the hidden posts are gone.
-
-    A user with nothing left to find is no target: counting them as safe would dilute the risk.
-    With `everybody` they stay, as a control group must.
-    """
-
-    def __init__(self, knowledge: Knowledge, published: Published, everybody: bool = False) -> None:
-        self.knowledge, self.published = knowledge, published
-        codes = published.source.codes
-        self.shown = np.flatnonzero(~np.append(knowledge.hidden, False)[published.original])
-        self.accounts = pd.unique(published.account[self.shown])  # that have a post left
-        authors = codes.post_user[knowledge.posts]
-        kept = np.isin(authors, published.author[self.shown]) | everybody
-        # On a curve, a user is a target once for each of its points.
-        queries = (knowledge.posts_known * len(codes.users) + authors)[kept]
-        queries, query = np.unique(queries, return_inverse=True)
-        self.posts_known, self.targets = np.divmod(queries, len(codes.users))
-        shape = len(queries), len(codes.post_row)
-        self.knows = indicator_matrix(query, knowledge.posts[kept], shape)  # targets × posts
-
-    def profiles(self, kinds: list[str]) -> tuple[sparse.csr_array, sparse.csr_array]:
-        """Counts of clues: for each target's known posts together, and for each post shown."""
-        ours, theirs = zip(*(self.published.clues[kind] for kind in kinds), strict=True)
-        return self.knows @ sparse.hstack(theirs, "csr"), sparse.hstack(ours, "csr")[self.shown]
-
-    def by_account(self, posts: sparse.csr_array) -> sparse.csr_array:
-        """The rows of the posts shown, summed for each of `accounts`."""
-        account = pd.factorize(self.published.account[self.shown])[0]
-        shape = len(self.accounts), len(account)
-        return indicator_matrix(account, np.arange(len(account)), shape) @ posts
-
-    @cached_property
-    def sides(self) -> tuple[Folksonomy, Folksonomy]:
-        """For an attack: the targets, labelled -1, -2 and so on, and `accounts`, both in order."""
-        published, source = self.published, self.published.source
-        shape = self.knows.shape[1], len(source)
-        rows_of_posts = indicator_matrix(source.codes.post, np.arange(len(source)), shape)
-        target, rows = (self.knows @ rows_of_posts).nonzero()
-        known = source.to_pandas().iloc[rows].assign(user=-1 - target.astype(int))
-        released = published.tags.to_pandas().assign(user=published.account[published.post])
-        released = released[np.isin(published.post, self.shown)]
-        if self.knowledge.friends is None or published.tags.friends is None:
-            return Folksonomy(known), Folksonomy(released)
-        # Renaming must not pass for protection, so the attacker recognises all other accounts.
-        labels = published.home.copy()
-        labels[self.targets] = -1 - np.arange(len(self.targets))
-        told, shown = (
-            pairs[(published.home[pairs] >= 0).all(axis=1)]
-            for pairs in (self.knowledge.friends, self.knowledge.published_friends)
-        )
-        return Folksonomy(known, labels[told]), Folksonomy(released, published.home[shown])
-
-
 def _findings(
     published: Published, users: np.ndarray, accounts: int, **values: Any
 ) -> pd.DataFrame:
     """The `values` of some measures of accounts, for an attacker who chose among `accounts`."""
-    share = published.shares[users].sum(axis=1) / accounts
-    chance = {
-        "hit": 1 / accounts,
-        "top5": min(TOP / accounts, 1),
-        "account": share,
-        "handed": share,
-    }
+    chance = {"hit": 1 / accounts, "top5": min(TOP / accounts, 1)}
+    chance["account"] = chance["handed"] = published.shares[users].sum(axis=1) / accounts
     return pd.concat(
         pd.DataFrame({"user": users, "measure": name, "value": value, "chance": chance[name]})
         for name, value in values.items()
@@ -342,19 +160,12 @@ def similar_accounts(search: Search) -> Iterator[tuple[str, str, Scorer]]:
         yield "published interests", "", cosine(search.profiles(["tags"])[0], listed)
     if search.sides[0].friends is not None:
         # A target's known friends are not their published ones, but are often friends with those.
-        told, shown = (np.asarray(side.friends, int) for side in search.sides)
-        count = len(published.sizes)
-        graph = indicator_matrix(shown.ravel(), shown[:, ::-1].ravel(), (count, count))
-        target = -1 - told.min(axis=1)
-        friend = told.max(axis=1)
-        friends = indicator_matrix(target, friend, (len(search.targets), count))
-        alike = cosine(friends @ graph, graph[search.accounts])
-        known = friends[:, search.accounts]
-        yield (
-            "shared friends",
-            "friends",
-            lambda rows: np.where(known[rows].toarray(), -1, alike(rows)),
-        )
+        count = len(search.targets)
+        graph = friend_graph(*search.sides)[:, count:]
+        accounts = len(search.accounts)
+        alike = cosine(graph[:count] @ graph[count:], graph[count : count + accounts])
+        known = graph[:count, :accounts]  # whom the target therefore cannot be
+        yield "shared friends", "friends", lambda at: np.where(known[at].toarray(), -1, alike(at))
 
 
 def ranked_posts(search: Search, sees_edits: bool = True) -> pd.DataFrame:
@@ -420,10 +231,11 @@ def _taste_for_resources(search: Search) -> Scorer:
 
     The attacker knows which named resources go together, from everybody else's original posts.
     """
-    published, codes = search.published, search.published.source.codes
-    shape = len(codes.post_row), len(codes.resources)
-    known = search.knows @ indicator_matrix(np.arange(shape[0]), codes.post_resource, shape)
-    posted = indicator_matrix(codes.post_user, codes.post_resource, (len(codes.users), shape[1]))
+    published = search.published
+    codes = published.source.codes
+    on = one_hot(codes.post_resource)
+    known = search.knows @ on
+    posted = one_hot(codes.post_user).T.tocsr() @ on
     alike = cosine(known, posted)
     resource = published.resource[search.shown]
     is_named = ~published.has_token[search.shown] & (resource >= 0)
@@ -485,10 +297,9 @@ def inference(
 def _guessed(published: Published, knowledge: Knowledge) -> pd.DataFrame:
     """For each way to guess five further tags, the share of the guesses that each target uses."""
     search = Search(knowledge, published, everybody=True)
-    authors = published.source.codes.post_user
     known, posts = search.profiles(["tags"])
-    theirs = count_matrix(authors, np.arange(len(authors)), (len(published.home), len(authors)))
-    used = theirs[search.targets] @ published.clues["tags"][1]
+    theirs = one_hot(published.source.codes.post_user)[:, search.targets].T.tocsr()
+    used = theirs @ published.clues["tags"][1]
     found = {}
     for name, rows, most in (
         ("the likeliest account", search.by_account(posts), 1),

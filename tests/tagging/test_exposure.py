@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 
 import ppfm
 from ppfm.tagging import exposure
-from ppfm.tagging.exposure import Exposure, Knowledge, Published, Search, among_top, one_post
+from ppfm.tagging.exposure import Exposure, among_top
 from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.protections.base import Draft, Protection
+from ppfm.tagging.published import Knowledge, Published, Search, one_post, other_posts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,7 +89,7 @@ def test_a_release_of_other_tags_is_refused():
 def test_known_posts_are_the_targets_own_and_are_not_released(how):
     tags = generate_tags("flickr", 60)
     targets = np.flatnonzero(tags.codes.posts_per_user >= 4)[:10]
-    knowledge = exposure.other_posts(tags, how, tags.users[targets], np.random.default_rng(0))
+    knowledge = other_posts(tags, how, tags.users[targets], np.random.default_rng(0))
     search = Search(knowledge, Published(tags))
     known, released = (side.to_pandas() for side in search.sides)
     author = tags.to_pandas().groupby("resource")["user"].first()

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from ppfm.errors import InputError, one_of, whole_number
 from ppfm.kernels import kernel
-from ppfm.tagging.arrays import count_matrix, indicator_matrix, pair_codes, ranks_within
+from ppfm.tagging.arrays import count_matrix, indicator_matrix, one_hot, pair_codes, ranks_within
 from ppfm.tagging.attacks.base import blocks
 from ppfm.tagging.attacks.profiles import administrative_centres, nearest_centres
 from ppfm.tagging.folksonomy import LABELS, PLACE, Codes, Folksonomy
@@ -68,18 +68,17 @@ class Pooling(Protection):
             groups = self.group(tastes, random)
             interests = _interests(groups, shown, tastes, min(SEVERAL, k))
             steps.update()
-            shape = len(shown.post_row), len(shown.tags)
-            posts = indicator_matrix(shown.post, shown.tag, shape)
+            posts = one_hot(shown.post).T.tocsr() @ one_hot(shown.tag)
             dealt = deal(posts, shown.post_resource, interests, random)
         names, tokens = _names(shown, _shows(kept, shown.post), dealt, k, random)
-        group, place = np.nonzero(interests >= 0)
+        group, tag = interests.nonzero()
         return Draft(
             kept,
             groups=groups[shown.user],
             resources=names.iloc[shown.post],
             notes=(f"{tokens:,} of {len(dealt):,} posts have a token for a resource.",),
             dealt=dealt[shown.post],
-            interests=pd.Series(shown.tags[interests[group, place]], group),
+            interests=pd.Series(shown.tags[tag], group),
         )
 
     def group(self, tastes: Tastes, random: np.random.Generator) -> np.ndarray:
@@ -127,10 +126,10 @@ def broken_conditions(release: Release, k: int) -> list[str]:
     crowds = posts.value_counts().groupby("shows").agg(["size", "max", "sum"])
     sizes = release.accounts.value_counts().reindex(codes.users, fill_value=0)
     home = codes.users.get_indexer(release.accounts[people])
-    users = indicator_matrix(person, codes.tag, (len(people), len(codes.tags)))
-    sharing = indicator_matrix(home, np.arange(len(people)), (len(sizes), len(people))) @ users
+    sharing = pd.Series(person).groupby([home[person], codes.tag]).nunique()
     interests = pd.Series() if release.interests is None else release.interests
     at = codes.users.get_indexer(interests.index), codes.tags.get_indexer(interests)
+    sharers = sharing.reindex(pd.MultiIndex.from_arrays(at), fill_value=0)
     several = min(SEVERAL, k)
     conditions = {
         f"each account stands for {k} to {2 * k - 1} people": sizes.between(k, 2 * k - 1).all()
@@ -139,8 +138,7 @@ def broken_conditions(release: Release, k: int) -> list[str]:
         f"{k} people show whatever a post shows": (crowds["size"] >= k).all(),
         f"nobody supplies over 2/{k} of such posts": (crowds["max"] * k <= 2 * crowds["sum"]).all(),
         f"{k} people show the same on a named resource": (alike[named[codes.post_row]] >= k).all(),
-        f"{several} of an account's people use each of its interests": interests.empty
-        or (np.min(at) >= 0 and (sharing[at] >= several).all()),
+        f"{several} of an account's people use each of its interests": (sharers >= several).all(),
     }
     return [condition for condition, holds in conditions.items() if not holds]
 
@@ -154,7 +152,7 @@ def _shows(frame: pd.DataFrame, post: np.ndarray) -> np.ndarray:
 def deal(
     shown: sparse.csr_array,
     resources: np.ndarray,
-    interests: np.ndarray,
+    interests: sparse.csr_array,
     random: np.random.Generator,
 ) -> np.ndarray:
     """An account for each post, such that each account's `interests` become its commonest tags.
@@ -163,15 +161,13 @@ def deal(
     posts in random order. So an account cannot depend on an author.
     """
     order = random.permutation(len(resources))
-    accounts = len(interests)
-    holders = np.arange(accounts).repeat(TOP)
-    by_tag = indicator_matrix(interests.ravel(), holders, (shown.shape[1], accounts))
-    on = indicator_matrix(np.arange(len(order)), resources, (len(order), resources.max() + 1))
+    by_tag = interests.T.tocsr()
+    on = one_hot(resources)
     suited = (by_tag / 1e6 + _related(on.T @ shown, by_tag)).tocsr()
     # Its resource follows a post's tags, so that two posts on one resource can be kept apart.
     posts = sparse.hstack([shown, on], "csr")[order].sorted_indices()
-    offers = suited.indptr, suited.indices, suited.data
-    return _deal((posts.indptr, posts.indices), offers, interests, random)[np.argsort(order)]
+    arrays = ((each.indptr, each.indices, each.data) for each in (posts, interests, suited))
+    return _deal(*arrays, random)[np.argsort(order)]
 
 
 def _related(on_resources: sparse.csr_array, by_tag: sparse.csr_array) -> sparse.csr_array:
@@ -201,19 +197,16 @@ def _tastes(source: Codes, ranks: np.ndarray, shown: Codes) -> Tastes:
     return Tastes(favourites[people], np.where(sizes < MIN_POSTS, sizes / MIN_POSTS**2, 1))
 
 
-def _interests(groups: np.ndarray, shown: Codes, tastes: Tastes, several: int) -> np.ndarray:
-    """For each group, the TOP most voted tags that `several` of it use in the release, or -1."""
+def _interests(groups: np.ndarray, shown: Codes, tastes: Tastes, several: int) -> sparse.csr_array:
+    """Groups × tags: the TOP most voted of the tags that `several` of it use in the release."""
     people = np.arange(len(groups))
-    shape = (len(groups), len(shown.tags))
+    shape = len(groups), len(shown.tags)
     members = count_matrix(groups, people, (groups.max() + 1, len(people)))
     liked = count_matrix(people.repeat(TOP), tastes.favourites.ravel(), shape)
     sharing = members @ indicator_matrix(shown.user, shown.tag, shape)
     scores = ((members * tastes.votes @ liked + sharing / 1000) * (sharing >= several)).tocoo()
-    rank = ranks_within(scores.row, -scores.data)
-    interests = np.full((members.shape[0], TOP), -1)
-    best = (rank < TOP) & (scores.data > 0)
-    interests[scores.row[best], rank[best]] = scores.col[best]
-    return interests
+    best = (ranks_within(scores.row, -scores.data) < TOP) & (scores.data > 0)
+    return indicator_matrix(scores.row[best], scores.col[best], scores.shape)
 
 
 def _names(
@@ -229,16 +222,13 @@ def _names(
     copy = pair_codes(resources, repeat)
     alike = pair_codes(copy, shows)
     named = (np.bincount(alike)[alike] >= k) & (repeat == 0)
-    names = pd.Series(labels[resources])
     prefix = "token"
     while labels.astype(str).str.startswith(prefix).any():
         prefix += "-"
     hidden, number = np.unique(copy[~named], return_inverse=True)
-    if len(hidden):
-        if not pd.api.types.is_string_dtype(names):
-            names = names.astype(object)
-        names[~named] = [f"{prefix}{each}" for each in random.permutation(len(hidden))[number]]
-    return names, len(number)
+    names = labels.to_numpy(object)[resources]
+    names[~named] = [f"{prefix}{each}" for each in random.permutation(len(hidden))[number]]
+    return pd.Series(names).infer_objects(), len(number)
 
 
 @kernel
@@ -302,11 +292,12 @@ def _draw(starts: np.ndarray, row: int, random: np.random.Generator) -> int:
 
 
 @kernel
-def _deal(posts: tuple, suited: tuple, interests: np.ndarray, random: np.random.Generator) -> Any:
+def _deal(posts: tuple, interests: tuple, suited: tuple, random: np.random.Generator) -> Any:
     """Move each post to the account, of TRIES drawn, whose interests it helps most to stand out."""
-    starts, items = posts
+    starts, items, _ = posts
+    wanted_starts, wanted, _ = interests
     suited_starts, suited_accounts, relatedness = suited
-    dealt = np.arange(len(starts) - 1) % len(interests)
+    dealt = np.arange(len(starts) - 1) % (len(wanted_starts) - 1)
     sizes = np.bincount(dealt)
     counts = np.zeros(16 * len(items), np.int32)  # of each item in each account
     for turn in range(ROUNDS):
@@ -325,7 +316,8 @@ def _deal(posts: tuple, suited: tuple, interests: np.ndarray, random: np.random.
                     at = _draw(suited_starts, tag, random)
                     account = suited_accounts[at]
                     gain = RELATED * relatedness[at]
-                gain += _gain(counts, account, tags, interests[account])
+                listed = wanted[wanted_starts[account] : wanted_starts[account + 1]]
+                gain += _gain(counts, account, tags, listed)
                 gain -= 1e12 * counts[_slot(counts, account, resource)]
                 if gain > best:
                     best, dealt[post] = gain, account
@@ -337,12 +329,10 @@ def _deal(posts: tuple, suited: tuple, interests: np.ndarray, random: np.random.
 @kernel
 def _gain(counts: np.ndarray, account: int, tags: np.ndarray, interests: np.ndarray) -> float:
     """An interest gains less the commoner it is. Another tag costs more as it nears their level."""
-    held = inverse = 1e-3
+    inverse = 1e-3
     for tag in interests:
-        if tag >= 0:
-            held += 1
-            inverse += 1 / (counts[_slot(counts, account, tag)] + 1)
-    level = held / inverse
+        inverse += 1 / (counts[_slot(counts, account, tag)] + 1)
+    level = (len(interests) + 1e-3) / inverse  # the harmonic mean of their counts
     total = 0.0
     for tag in tags:
         uses = counts[_slot(counts, account, tag)] + 1

@@ -12,14 +12,7 @@ from scipy import sparse
 
 from ppfm.errors import InputError
 from ppfm.kernels import kernel
-from ppfm.tagging.arrays import (
-    count_matrix,
-    divide_rows,
-    pair_codes,
-    per_entry,
-    ranks_within,
-    with_values,
-)
+from ppfm.tagging.arrays import count_matrix, divide_rows, pair_codes, ranks_within, with_values
 from ppfm.tagging.folkrank import DAMPING
 from ppfm.tagging.folksonomy import Codes
 from ppfm.tagging.protections.base import TOP
@@ -78,8 +71,8 @@ def _through_tags(shares: sparse.csr_array, most: int = 16) -> np.ndarray:
     sizes = np.diff(shares.indptr)
     short = shares[sizes <= 4 * most]  # a long list costs its square, and says little
     goes_with = (divide_rows(short.T.tocsr()) @ short).sorted_indices()
-    size = per_entry(shares, sizes)
-    start = per_entry(shares, shares.indptr[:-1])
+    size = sizes.repeat(sizes)  # of each entry's row
+    start = shares.indptr[:-1].repeat(sizes)
     total = np.zeros(shares.nnz)
     for shift in range(min(most, sizes.max())):
         at = np.flatnonzero(size > shift)
