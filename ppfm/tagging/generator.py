@@ -28,7 +28,7 @@ _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "
 # WordNet's categories of things that people tag: acts, animals, artefacts, cognition,
 # communication, events, food, groups, objects, phenomena, plants, possessions and substances.
 _TAGGED_THINGS = {4, 5, 6, 9, 10, 11, 13, 14, 17, 19, 20, 21, 27}
-_UNFIT = re.compile("sex|porn|org[yi]|whor|shit|bitch|fag|molest|lynch|genocid|suicid|peep|nigg")
+_UNFIT = re.compile("sex|porn|org[yi]|whor|shit|bitch|^rape|molest|lynch|genocid|suicid|peep|nigg")
 
 
 class Site(NamedTuple):
@@ -44,7 +44,7 @@ class Site(NamedTuple):
     session_posts: float = 2.0  # the mean, for a user with many posts
     copying: float = 0.26  # chance that a post takes the tags of the one before it in its session
     topic_words: float = 11  # how many words of a topic a user or a resource keeps coming back to
-    general_words: float = 40  # the same for a user's words of no topic
+    general_words: float = 32  # the same for a user's words of no topic
     private_names: float = 12  # and for names of their own
 
 
@@ -174,7 +174,7 @@ def _draw_tags(site: Site, posts: pd.DataFrame, rng: Generator) -> pd.Series:
     for kind, repeats in zip(KINDS, of_each_kind.T, strict=True):
         about = posts.take(np.flatnonzero(fresh).repeat(repeats))
         tags = _write(kind, about, site, rng)
-        for slip in np.flatnonzero(rng.random(len(tags)) < 0.01):  # a wrong key, but not the first
+        for slip in np.flatnonzero(rng.random(len(tags)) < 0.015):  # a typing error
             tag, at = tags[slip], rng.integers(len(tags[slip])) + 1
             tags[slip] = tag[:at] + ascii_lowercase[rng.integers(26)] + tag[at + 1 :]
         parts.append(about[["tag_set"]].assign(tag=tags))
@@ -191,11 +191,11 @@ def _write(kind: str, about: pd.DataFrame, site: Site, rng: Generator) -> np.nda
             topic = np.where(suggested, about["subject_topic"], about["topic"])
             source = np.where(suggested, about["subject"], -1 - user)
             idea = habit(rng, source, topic, repertoire=site.topic_words)
-            word = topic_words[topic, zipf(idea, TOPIC_WORDS, 1.2, head=2)]
+            word = topic_words[topic, zipf(idea, TOPIC_WORDS, 1.4, head=2)]
             second = topic_words[topic, zipf(habit(rng, idea), TOPIC_WORDS, 1.2, head=2)]
             joiner = np.array(["", "_", "-"], object)[zipf(habit(rng, user), 3, 2.5)]
             plural = np.where(habit(rng, user, word) < 0.1, "s", "")
-            return word + np.where(habit(rng, idea) < 0.22, joiner + second, plural)
+            return word + np.where(habit(rng, idea) < 0.26, joiner + second, plural)
         case "jargon":  # a topic's products and brands
             return _made_up(habit(rng, about["topic"], zipf(rng.random(size), 200, 1.7, head=1.5)))
         case "general":
@@ -235,21 +235,22 @@ def _made_up(quantiles: np.ndarray) -> np.ndarray:
 
 @cache
 def _words() -> tuple[np.ndarray, np.ndarray]:
-    """A row of words for each topic, and the nouns among them, each commonest first."""
+    """A row of nouns for each topic, its own first and then others; and all, commonest first."""
     nouns = np.fromiter(filter(_is_fit, wordnet.spellings()), object, TOPICS * TOPIC_NOUNS)
     # WordNet files related senses side by side, so a run of neighbours makes a topic.
     filed = np.argsort([wordnet.entry(noun).noun for noun in nouns], kind="stable")
     rng = np.random.default_rng(0)  # fixed, so that every seed draws from the same site
     topics = rng.permutation(nouns[np.sort(filed.reshape(TOPICS, TOPIC_NOUNS))])
-    return np.hstack([topics, _made_up(rng.random((TOPICS, TOPIC_WORDS - TOPIC_NOUNS)))]), nouns
+    return np.hstack([topics, rng.choice(nouns, (TOPICS, TOPIC_WORDS - TOPIC_NOUNS))]), nouns
 
 
 def _is_fit(word: str) -> bool:
     """Whether it names a thing. A usage note (;u) marks slurs, obscenities and trade names."""
-    nouns = {sense.rank: sense.offset for sense in wordnet.senses_of(word) if sense.part == "n"}
-    if not nouns or wordnet.category(nouns[1]) not in _TAGGED_THINGS or _UNFIT.search(word):
+    entry = wordnet.entry(word)
+    if entry.part != "n" or wordnet.category(entry.noun) not in _TAGGED_THINGS or len(word) < 3:
         return False
-    return len(word) >= 3 and not any(wordnet.related(noun, ";u") for noun in nouns.values())
+    nouns = [sense.offset for sense in wordnet.senses_of(word) if sense.part == "n"]
+    return not _UNFIT.search(word) and not any(wordnet.related(noun, ";u") for noun in nouns)
 
 
 @cache
