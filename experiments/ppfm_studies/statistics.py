@@ -69,7 +69,8 @@ def describe(tags: Folksonomy) -> pd.Series:
     if "latitude" in posts:
         facts["posts with a place, %"] = 100 * posts["latitude"].notna().mean()
     if tags.friends is not None:
-        one_way = count_matrix(*tags.friendships.T, (len(tags.users), len(tags.users)))
+        one, other = tags.friendships.T
+        one_way = count_matrix(one, other, (len(tags.users), len(tags.users)))
         graph = one_way + one_way.T
         degrees, closed = graph.sum(axis=1), ((graph @ graph) * graph).sum()
         paths = (degrees * (degrees - 1)).sum()
