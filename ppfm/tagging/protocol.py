@@ -161,10 +161,9 @@ def cut(
     codes, usable = tags.codes, _usable_rows(tags, how)
     if how == "overlap":
         shares = np.full(len(codes.users), OVERLAP_SHARE)
-        known, released = (  # a user's lowest draw counts in any case, so that nobody vanishes
-            (draws < OVERLAP_SHARE) | (ranks_within(codes.user, draws) == 0)
-            for draws in random.random((2, len(tags)))
-        )
+        draws = pd.DataFrame(random.random((2, len(tags))).T)
+        lowest = draws.groupby(codes.user).transform("min")  # always kept, so that nobody vanishes
+        known, released = np.array((draws < OVERLAP_SHARE) | (draws == lowest)).T
         released |= ~is_target[codes.user]
     else:
         shares = random.uniform(*known_shares, len(codes.users))

@@ -16,8 +16,8 @@ from ppfm.tagging.folksonomy import Folksonomy
 from ppfm.tagging.protocol import KNOWN_SHARES, Trial
 
 Scorer = Callable[[slice], np.ndarray]
-# A block of known users and, in a row for each, positions among the accounts and their scores.
-Candidates = tuple[slice, np.ndarray, np.ndarray]
+# Blocks of known users and, in a row for each, positions among the accounts and their scores.
+Candidates = Iterator[tuple[slice, np.ndarray, np.ndarray]]
 
 _PAIRS_AT_ONCE = 1 << 19
 
@@ -38,9 +38,7 @@ class Attack(ABC):
         """Learn from trials, whose answers are known. By default there is nothing to learn."""
         return self
 
-    def candidates(
-        self, known: Folksonomy, released: Folksonomy, least: int
-    ) -> Iterator[Candidates]:
+    def candidates(self, known: Folksonomy, released: Folksonomy, least: int) -> Candidates:
         """Block by block, `least` or more accounts for each known user. Any left out score 0."""
         scorer, accounts = self.scorer(known, released), len(released.users)
         every_block = list(blocks(len(known.users), accounts))

@@ -4,7 +4,6 @@ Each training trial shows one *scenario*: the known posts are other posts than t
 or later ones, or earlier ones, or partly the same. Each scenario has its own weights.
 """
 
-from collections.abc import Iterator
 from itertools import accumulate
 from typing import Self
 
@@ -33,7 +32,7 @@ GROUPS = {
 }
 SHORTLIST, _TRAINING_SHORTLIST = 100, 32
 _EXAMPLES = 1000  # for each scenario
-_RIDGE = 10  # the pull towards plain likeness, which prevails when there are few examples
+_RIDGE = 5  # the pull towards plain likeness, which prevails when there are few examples
 _ITERATIONS = 50  # of each loop that converges
 _QUERIES_AT_ONCE, _ORDERS = 128, 4
 
@@ -115,9 +114,7 @@ class LearnedLinker(Attack):
         rows = own.users.get_indexer(known.users)
         return released.users.get_indexer(theirs.users)[columns[rows]], scores[rows].astype("f4")
 
-    def candidates(
-        self, known: Folksonomy, released: Folksonomy, least: int
-    ) -> Iterator[Candidates]:
+    def candidates(self, known: Folksonomy, released: Folksonomy, least: int) -> Candidates:
         if least > SHORTLIST:
             return super().candidates(known, released, least)
         return iter([(slice(0, len(known.users)), *self.shortlists(known, released))])
@@ -146,7 +143,9 @@ def _examples(trial: Trial) -> Features:
     evidence, rows = Evidence(known, released), np.arange(len(right))
     columns = evidence.shortlist(rows, _TRAINING_SHORTLIST)
     wrong = np.take_along_axis(columns, np.argsort(columns == right, kind="stable"), 1)[:, :-1]
-    return evidence.features(rows, np.c_[right, wrong])
+    # A shortlist that lacks the account would teach that a poor match is a good one.
+    kept = (columns == right).any(axis=1) | (rows == 0)  # but one example is needed
+    return evidence.features(rows[kept], np.c_[right, wrong][kept])
 
 
 def shapley_values(parts: dict[str, np.ndarray], inputs: np.ndarray) -> pd.Series:
