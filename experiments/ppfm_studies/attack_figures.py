@@ -16,7 +16,7 @@ def curves(
     results: pd.DataFrame, names: Sequence[str], xlabel: str, ylabel: str = "hit rate"
 ) -> Any:
     """A line for each of `names`, with its interval, on a scale that fits each panel."""
-    figure, panels = _panels(results, height=2.1)
+    figure, panels = _panels(results, xlabel, height=2.1)
     for axes, rows in panels:
         for name, colour, marker in zip(names, COLOURS, "osD^v<>P", strict=False):
             line = rows[rows["name"] == name]
@@ -27,7 +27,6 @@ def curves(
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         if pd.api.types.is_numeric_dtype(rows["x"]) and (rows["x"] % 1 == 0).all():
             axes.set_xticks(rows["x"].unique())
-    figure.supxlabel(xlabel, fontsize="medium")
     figure.supylabel(ylabel, fontsize="medium")
     if len(names) > 1:
         figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
@@ -36,7 +35,7 @@ def curves(
 
 def bars(results: pd.DataFrame, names: Sequence[str], xlabel: str) -> Any:
     """A bar for each of `names`, with its interval, or the word "absent"."""
-    figure, panels = _panels(results, height=0.7 + 0.17 * len(names), sharey=True)
+    figure, panels = _panels(results, xlabel, height=0.7 + 0.17 * len(names), sharey=True)
     for axes, rows in panels:
         rows = rows.set_index("name").reindex(names)
         errors = [rows["value"] - rows["low"], rows["high"] - rows["value"]]
@@ -47,11 +46,10 @@ def bars(results: pd.DataFrame, names: Sequence[str], xlabel: str) -> Any:
         axes.set(xlim=(0, 1.02), ylim=(len(names) - 0.4, -0.6))
         axes.xaxis.set_major_formatter(PercentFormatter(1))
         axes.grid(axis="y", visible=False)
-    figure.supxlabel(xlabel, fontsize="medium")
     return figure
 
 
-def _panels(results: pd.DataFrame, height: float, sharey: bool = False) -> tuple[Any, list]:
+def _panels(results: pd.DataFrame, xlabel: str, height: float, sharey: bool = False) -> tuple:
     """A panel for each site and split, with the intervals of its rows; two across, for a phone."""
     summary = intervals(results, [*SETTING, "name", "x"])
     summary.loc[summary["high"] - summary["low"] == 1, ["low", "high"]] = np.nan  # of one draw
@@ -59,6 +57,7 @@ def _panels(results: pd.DataFrame, height: float, sharey: bool = False) -> tuple
     across, down = min(len(groups), 2), -(-len(groups) // 2)
     size = (6.4, 0.7 + height * down) if across == 2 else (5.5, 1.4 + height)
     figure, grid = plt.subplots(down, across, figsize=size, sharey=sharey, squeeze=False)
+    figure.supxlabel(xlabel, fontsize="medium")
     grid[-1, -1].set_visible(len(groups) == grid.size)
     for axes, ((site, split), _) in zip(grid.flat, groups, strict=False):
         axes.set_title(f"{as_text(site)}: {split}")
@@ -85,7 +84,7 @@ def histograms(counts: dict[str, pd.Series], title: str, columns: int = 1) -> An
 
 def outline(counts: pd.Series, nodes: int = 20) -> str:
     """One user's tree as text, or its `nodes` heaviest nodes, with their shares."""
-    weights = dict(zip(counts.index, counts, strict=True))
+    weights = counts.to_dict()
     total = sum(weight for path, weight in weights.items() if len(path) == 1)
 
     def order(path: tuple[str, ...]) -> list[tuple[float, str]]:

@@ -66,9 +66,8 @@ def compare_attacks(
         test = shuffle_identities(test, control)
         shuffled = {n: _scores(attack, test) for n, attack in ({"STBUI": stbui} | attacks).items()}
         for name, each in (shuffled | {"chance": scores["chance"]}).items():
-            rows.append(
-                ("control", name, TOPS[-1], top_k_hits(each, test.answers, TOPS[-1]).mean())
-            )
+            rate = top_k_hits(each, test.answers, TOPS[-1]).mean()
+            rows.append(("control", name, TOPS[-1], rate))
     return _named(rows)
 
 
@@ -140,8 +139,8 @@ def lexical_choices(trial: Trial, most_steps: int) -> Rows:
 
     Tags that the lexicon lacks cannot climb, so here they share one class.
     """
-    profiles, heights = Profiles(trial.known, trial.released), range(most_steps + 1)
-    classes = ([[meaning.class_at(steps)] for meaning in profiles.meanings] for steps in heights)
+    profiles = Profiles(trial.known, trial.released)
+    classes = ([[m.class_at(steps)] for m in profiles.meanings] for steps in range(most_steps + 1))
     choices = [("classes", n, profiles.tags.regrouped(each)) for n, each in enumerate(classes)]
     choices += [(f"{senses} senses", 0, profiles.emotions(senses)) for senses in SENSES]
     rows = [("top", n, x, _hits(_by_distribution(c, trial), trial).mean()) for n, x, c in choices]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, DTypeLike
-from scipy import sparse
+from scipy.sparse import csc_array, csr_array, hstack
 from scipy.special import betaincinv
 
 
@@ -18,7 +18,8 @@ def ranks_within(groups: np.ndarray, *keys: np.ndarray) -> np.ndarray:
     >>> ranks_within(np.array([0, 1, 0, 0]), np.array([9.0, 1.0, 2.0, 5.0])).tolist()
     [2, 0, 0, 1]
     """
-    order, sizes = np.lexsort([*reversed(keys), groups]), np.bincount(groups)
+    order = np.lexsort([*reversed(keys), groups])
+    sizes = np.bincount(groups)
     ranks = np.empty(len(groups), np.int64)
     ranks[order] = np.arange(len(groups)) - (sizes.cumsum() - sizes)[groups[order]]
     return ranks
@@ -26,51 +27,50 @@ def ranks_within(groups: np.ndarray, *keys: np.ndarray) -> np.ndarray:
 
 def count_matrix(
     rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], dtype: DTypeLike = float
-) -> sparse.csr_array:
+) -> csr_array:
     """How often each (row, column) is listed. A row or a column of -1 is left out."""
     kept = (rows >= 0) & (columns >= 0)
     places = rows[kept].astype(np.int32), columns[kept].astype(np.int32)
-    return sparse.csr_array((np.ones(len(places[0]), dtype), places), shape)
+    return csr_array((np.ones(len(places[0]), dtype), places), shape)
 
 
-def indicator_matrix(
-    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]
-) -> sparse.csr_array:
+def indicator_matrix(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
     """A single-precision 1 wherever `count_matrix` is not 0."""
     return count_matrix(rows, columns, shape, np.float32).sign()
 
 
-def one_hot(*arrays: np.ndarray | pd.Series) -> sparse.csr_array:
+def one_hot(*arrays: np.ndarray | pd.Series) -> csr_array:
     """A column for each distinct value of each array. A missing value has none."""
-    coded, rows = map(pd.factorize, arrays), np.arange(len(arrays[0]))
+    coded = map(pd.factorize, arrays)
+    rows = np.arange(len(arrays[0]))
     parts = [indicator_matrix(rows, codes, (len(rows), len(values))) for codes, values in coded]
-    return sparse.hstack(parts, format="csr")
+    return hstack(parts, format="csr")
 
 
-def set_codes(matrix: sparse.csr_array) -> np.ndarray:
+def set_codes(matrix: csr_array) -> np.ndarray:
     """A number for each row, the same for rows with the same columns. No row may be empty."""
     hashes = pd.util.hash_array(matrix.indices + 1)
     return pd.factorize(np.add.reduceat(hashes, matrix.indptr[:-1]))[0]
 
 
-def with_values(matrix: sparse.csr_array, values: np.ndarray) -> sparse.csr_array:
+def with_values(matrix: csr_array, values: np.ndarray) -> csr_array:
     """A matrix with the same entries, which hold `values`."""
     # A copy, because scipy sorts a matrix's indices in place.
-    return sparse.csr_array((values, matrix.indices.copy(), matrix.indptr), matrix.shape)
+    return csr_array((values, matrix.indices.copy(), matrix.indptr), matrix.shape)
 
 
-def per_entry(matrix: sparse.csr_array, by_row: np.ndarray) -> np.ndarray:
+def per_entry(matrix: csr_array, by_row: np.ndarray) -> np.ndarray:
     """Each row's value, repeated for each of that row's entries."""
     return np.repeat(by_row, np.diff(matrix.indptr))
 
 
-def divide_rows(matrix: sparse.csr_array, divisors: np.ndarray | None = None) -> sparse.csr_array:
+def divide_rows(matrix: csr_array, divisors: np.ndarray | None = None) -> csr_array:
     """Each row over its divisor, which by default is its sum. An empty row stays empty."""
     divisors = matrix.sum(axis=1) if divisors is None else divisors
     return with_values(matrix, matrix.data / per_entry(matrix, divisors))
 
 
-def sparse_arrays(matrix: sparse.csr_array | sparse.csc_array) -> tuple[np.ndarray, ...]:
+def sparse_arrays(matrix: csr_array | csc_array) -> tuple[np.ndarray, ...]:
     """The starts, indices and values, in types that let a kernel be compiled only once."""
     return np.asarray(matrix.indptr, np.int64), np.asarray(matrix.indices, np.int32), matrix.data
 

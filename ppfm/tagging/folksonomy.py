@@ -30,7 +30,8 @@ class Codes:
         self.tag, self.tags = pd.factorize(frame["tag"])
         self.post = pair_codes(self.user, self.resource)
         self.post_row = np.flatnonzero(~pd.Index(self.post).duplicated())  # the first of each
-        self.post_user, self.post_resource = self.user[self.post_row], self.resource[self.post_row]
+        self.post_user = self.user[self.post_row]
+        self.post_resource = self.resource[self.post_row]
         self.posts_per_user = np.bincount(self.post_user)
         for array in vars(self).values():
             if isinstance(array, np.ndarray):

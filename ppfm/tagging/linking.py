@@ -36,7 +36,8 @@ def link(
     """
     require_tags(known, "known")
     require_tags(released, "released")
-    top, random = whole_number(top, "top"), random_source(seed)
+    top = whole_number(top, "top")
+    random = random_source(seed)
     within = None if within is None else share(within, "within", zero=False)
     if not isinstance(attack, Attack):
         attack = train(_as_seen_by(known, released), attack, random, split=split)
@@ -73,7 +74,8 @@ def train(
             f"No released user has the two posts (dated, if temporal) that split={split!r} needs. "
             "Leave split out."
         )
-    released, random, trials = in_content_order(released), random_source(seed), []
+    released = in_content_order(released)
+    random, trials = random_source(seed), []
     for wanted in attack.training_splits:
         choices = (split or wanted, "disjoint", "overlap")
         how = next(choice for choice in choices if len(splittable(released, choice)))
@@ -99,7 +101,8 @@ def identify(
         rows, columns = np.nonzero(scores >= np.partition(scores, -place, axis=1)[:, [-place]])
     else:
         rows, columns = np.nonzero(1 - scores < within)
-    luck, distance = random.random(len(rows)), -scores[rows, columns]
+    luck = random.random(len(rows))
+    distance = -scores[rows, columns]
     kept = np.flatnonzero(ranks_within(rows, distance if within is None else luck, luck) < top)
     kept = kept[np.lexsort([luck[kept], distance[kept], rows[kept]])]
     return rows[kept], ranks_within(rows[kept]) + 1, columns[kept]

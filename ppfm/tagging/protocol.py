@@ -66,7 +66,8 @@ def draw(
     friendship of a test target. `min_posts` (by default MIN_POSTS[how]) applies to the whole crowd,
     or the targets would stand out by their size.
     """
-    users, targets = whole_number(users, "users"), whole_number(targets, "targets")
+    users = whole_number(users, "users")
+    targets = whole_number(targets, "targets")
     training_targets = whole_number(training_targets, "training_targets")
     random = random_source(seed)
     least = MIN_POSTS.get(how, 1) if min_posts is None else min_posts
@@ -90,14 +91,16 @@ def draw_users(users: pd.Index, most: int, random: np.random.Generator) -> pd.In
 
 def splittable(tags: Folksonomy, how: str, min_posts: int = 1) -> pd.Index:
     """The users who have `min_posts` posts, and enough to be split in the way `how`."""
-    codes, least = tags.codes, max(whole_number(min_posts, "min_posts"), 1 + (how != "overlap"))
+    least = max(whole_number(min_posts, "min_posts"), 1 if how == "overlap" else 2)
+    codes = tags.codes
     owners = codes.post_user[pd.unique(codes.post[_usable_rows(tags, how)])]
     return codes.users[np.bincount(owners, minlength=len(codes.users)) >= least]
 
 
 def restrict(tags: Folksonomy, users: Collection[Hashable]) -> Folksonomy:
     """Only the assignments of `users`, and only the friendships among them."""
-    users, friends = pd.Index(users, tupleize_cols=False), tags.friends
+    users = pd.Index(users, tupleize_cols=False)
+    friends = tags.friends
     if friends is not None:
         friends = friends[friends["user"].isin(users) & friends["friend"].isin(users)]
     return Folksonomy(tags.to_pandas()[tags.users.isin(users)[tags.codes.user]], friends)
@@ -158,7 +161,8 @@ def cut(
     In all but the first, everybody is cut, or the targets would be the accounts that had shrunk. A
     target's friendships are split at random, in the same shares as their posts.
     """
-    codes, usable = tags.codes, _usable_rows(tags, how)
+    codes = tags.codes
+    usable = _usable_rows(tags, how)
     if how == "overlap":
         shares = np.full(len(codes.users), OVERLAP_SHARE)
         draws = pd.DataFrame(random.random((2, len(tags))).T)
@@ -168,7 +172,8 @@ def cut(
     else:
         shares = random.uniform(*known_shares, len(codes.users))
         posts = np.unique(codes.post[usable])
-        owners, keys = codes.post_user[posts], [random.random(len(posts))]
+        owners = codes.post_user[posts]
+        keys = [random.random(len(posts))]
         if how != "disjoint" and len(posts):
             times = tags.to_pandas()["time"].groupby(codes.post).min().to_numpy()[posts]
             keys.insert(0, times if how == "earlier" else times[0] - times)

@@ -40,7 +40,8 @@ class Attack(ABC):
 
     def candidates(self, known: Folksonomy, released: Folksonomy, least: int) -> Candidates:
         """Block by block, `least` or more accounts for each known user. Any left out score 0."""
-        scorer, accounts = self.scorer(known, released), len(released.users)
+        scorer = self.scorer(known, released)
+        accounts = len(released.users)
         every_block = list(blocks(len(known.users), accounts))
         for block in tqdm(every_block, "Linking", leave=False, disable=None, delay=2):
             scores = scorer(block)
@@ -73,14 +74,15 @@ def fit_logit(cases: Sequence[tuple], prior: np.ndarray, ridge: float, **how: An
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(prior.shape)
-        value, slope = ridge * ((weights - prior) ** 2).sum(), 2 * ridge * (weights - prior)
+        value = ridge * ((weights - prior) ** 2).sum()
+        slope = 2 * ridge * (weights - prior)
         for features, answers, scenario in cases:
             right = scenario, np.arange(features.shape[1]), answers
             logs = log_softmax(np.tensordot(weights.astype(features.dtype), features, 1), (0, 2))
             errors = np.exp(np.maximum(logs, -30))  # subnormal numbers would be very slow
             errors[right] -= 1
             value -= logs[right].sum(dtype=float)
-            slope += np.tensordot(errors, features, [(1, 2), (1, 2)])
+            slope += np.tensordot(errors, features, ((1, 2), (1, 2)))
         return value, slope.ravel()
 
     with threadpool_limits(1, "blas"):  # the products are too small to share out

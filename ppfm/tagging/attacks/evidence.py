@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy.sparse import csr_array, eye_array, hstack
 
 from ppfm.kernels import kernel
 from ppfm.tagging import arrays
@@ -37,7 +37,8 @@ class Evidence:
     """Known users against released ones. A view that either side lacks measures 0 throughout."""
 
     def __init__(self, known: Folksonomy, released: Folksonomy) -> None:
-        frame, first = stacked(known, released), len(known.users)
+        frame = stacked(known, released)
+        first = len(known.users)
         tag, tags = pd.factorize(frame.pop("tag"))
         frame["resource"], resources = pd.factorize(frame["resource"])
         post = arrays.pair_codes(frame["user"].to_numpy(), frame["resource"].to_numpy())
@@ -65,10 +66,12 @@ class Evidence:
         counts["co-taggers"] = _co_taggers(counts["resources"], first)
         counts["friends"] = _friends_of_friends(known, released)
 
-        self._first, self._views = first, {view: View(counts[view], first) for view in counts}
+        self._first = first
+        self._views = {view: View(counts[view], first) for view in counts}
         units = [self._views[view].units * weight**0.5 for view, weight in LIKENESS.items()]
-        likeness = sparse.hstack(units, format="csr")
-        self._queries, self._index = likeness[:first], likeness[first:].T.tocsr()
+        likeness = hstack(units, format="csr")
+        self._queries = likeness[:first]
+        self._index = likeness[first:].T.tocsr()
         sizes = {"posts": wrote, "assignments": counts["tags"], "tags": counts["tags"].sign()}
         self._sizes = {name: np.log(each.sum(axis=1)) for name, each in sizes.items()}
         periods = pd.Series(seconds).groupby(posts["user"]).agg(["min", "max", "nunique"])
@@ -99,8 +102,9 @@ class View:
     little against somebody who seldom repeats one.
     """
 
-    def __init__(self, counts: sparse.csr_array, first: int) -> None:
-        released, distinct = counts[first:], np.maximum(np.diff(counts.indptr), 1)
+    def __init__(self, counts: csr_array, first: int) -> None:
+        released = counts[first:]
+        distinct = np.maximum(np.diff(counts.indptr), 1)
         holders = np.bincount(released.indices, minlength=counts.shape[1])
         crowd = ((holders + 0.5) / (released.nnz + 0.5)).astype(np.float32)
         idf = np.log1p(released.shape[0] / (holders + 1), dtype=np.float32)
@@ -126,7 +130,8 @@ class View:
 def _sum_shared(entries: tuple, width: int, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Three sums over the tokens that each of `rows` shares with each in its line of `others`."""
     starts, tokens, units, shares, lifts = entries
-    sums, entry_of = np.zeros((3, *others.shape), np.float32), np.full(width, -1, np.int32)
+    sums = np.zeros((3, *others.shape), np.float32)
+    entry_of = np.full(width, -1, np.int32)
     for line, row in enumerate(rows):
         for own in range(starts[row], starts[row + 1]):
             entry_of[tokens[own]] = own
@@ -177,7 +182,7 @@ def _style(tag: str) -> list[str]:
     return [*habits, *(f"ends in {end}" for end in ("s", "ing") if tag.endswith(end))]
 
 
-def _folders(resources: pd.Index) -> sparse.csr_array:
+def _folders(resources: pd.Index) -> csr_array:
     """What each resource lies in: its site or first folder, and its last folder."""
     names = resources.astype(str).to_series()
     paths = names.where(names.str.contains("/", regex=False))
@@ -196,7 +201,7 @@ def _seconds(times: np.ndarray, first_released: int) -> np.ndarray:
     return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
-def _co_taggers(resources: sparse.csr_array, first_released: int) -> sparse.csr_array:
+def _co_taggers(resources: csr_array, first_released: int) -> csr_array:
     """The other released users who share a user's resources, the rare ones above all."""
     taggers = divide_rows(resources[first_released:].T.tocsr())
     accounts, shared = largest_products(resources, taggers, _NEIGHBOURS)
@@ -204,25 +209,23 @@ def _co_taggers(resources: sparse.csr_array, first_released: int) -> sparse.csr_
     return spread(accounts, shared, taggers.shape[1])
 
 
-def _friends_of_friends(known: Folksonomy, released: Folksonomy) -> sparse.csr_array:
+def _friends_of_friends(known: Folksonomy, released: Folksonomy) -> csr_array:
     """A user's friends and their friends, since the two sides may list different friendships."""
     first, accounts = len(known.users), len(released.users)
     friends = friend_graph(known, released)[: first + accounts, first : first + accounts]
     public = friends[first:]
-    step = divide_rows(public, np.sqrt(public.sum(axis=1))) + sparse.eye_array(accounts, dtype="f4")
+    step = divide_rows(public, np.sqrt(public.sum(axis=1))) + eye_array(accounts, dtype="f4")
     return spread(*largest_products(friends, step.tocsr(), 2 * _NEIGHBOURS), accounts)
 
 
-def spread(columns: np.ndarray, values: np.ndarray, width: int) -> sparse.csr_array:
+def spread(columns: np.ndarray, values: np.ndarray, width: int) -> csr_array:
     """The matrix in which each row has its `values` in its `columns`."""
     rows, places = np.nonzero(values)
     entries = values[rows, places], (rows, columns[rows, places])
-    return sparse.csr_array(entries, (len(values), width))
+    return csr_array(entries, (len(values), width))
 
 
-def largest_products(
-    left: sparse.csr_array, right: sparse.csr_array, most: int
-) -> tuple[np.ndarray, np.ndarray]:
+def largest_products(left: csr_array, right: csr_array, most: int) -> tuple[np.ndarray, np.ndarray]:
     """The columns and values of each row's `most` largest entries in `left @ right`, least last.
 
     Stored entries must be positive. A row that would take too long leaves out its commonest tokens.
@@ -238,7 +241,8 @@ def largest_products(
 def _fill_largest(
     left: tuple, right: tuple, width: int, visits: int, columns: np.ndarray, values: np.ndarray
 ) -> None:
-    (starts, tokens, weights), (right_starts, right_columns, right_weights) = left, right
+    (starts, tokens, weights) = left
+    (right_starts, right_columns, right_weights) = right
     most, sums, met = columns.shape[1], np.zeros(width), np.arange(width + 1)
     for row in range(len(columns)):
         own = tokens[starts[row] : starts[row + 1]]

@@ -34,7 +34,7 @@ SHORTLIST, _TRAINING_SHORTLIST = 100, 32
 _EXAMPLES = 1000  # for each scenario
 _RIDGE = 5  # the pull towards plain likeness, which prevails when there are few examples
 _ITERATIONS = 50  # of each loop that converges
-_QUERIES_AT_ONCE, _ORDERS = 128, 4
+_QUERIES_AT_ONCE = 128
 
 
 class LearnedLinker(Attack):
@@ -64,7 +64,8 @@ class LearnedLinker(Attack):
         examples = in_threads(_examples, trials)
         names = list(examples[0])
         pooled = np.array([np.hstack([each[n].ravel() for each in examples]) for n in names], "f4")
-        self._mean, self._spread = pooled.mean(axis=1), np.maximum(pooled.std(axis=1), 0.1)
+        self._mean = pooled.mean(axis=1)
+        self._spread = np.maximum(pooled.std(axis=1), 0.1)
         inputs = [self._inputs(each) for each in examples]
         prior = np.zeros((len(trials), 2 * len(names)))
         for view, weight in LIKENESS.items():
@@ -72,7 +73,8 @@ class LearnedLinker(Attack):
         cases = [(each, 0, scenario) for scenario, each in enumerate(inputs)]
         self._coefficients = fit_logit(cases, prior, _RIDGE, options={"maxiter": _ITERATIONS})
 
-        views = np.where(np.ptp(pooled, axis=1) > 1e-4, [view for view, _ in names], "constant")
+        # A feature that never varies belongs to no group.
+        views = np.where(np.ptp(pooled, axis=1) > 1e-4, [view for view, _ in names], "")
         masks = {group: np.tile(np.isin(views, members), 2) for group, members in GROUPS.items()}
         parts = {group: self._coefficients * mask for group, mask in masks.items() if mask.any()}
         # The fourth split is left out, since shared posts say nothing of habits.
@@ -96,7 +98,8 @@ class LearnedLinker(Attack):
         if (coefficients := self._coefficients) is None:
             raise InputError("This linker has no weights yet. Call fit first, or use ppfm.link.")
         own, theirs = in_content_order(known), in_content_order(released)
-        evidence, users = Evidence(own, theirs), len(known.users)
+        evidence = Evidence(own, theirs)
+        users = len(known.users)
         bar = tqdm(desc="Linking", total=users, leave=False, disable=None, delay=2)
 
         def judge(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -108,7 +111,8 @@ class LearnedLinker(Attack):
         batches = np.split(np.arange(users), range(_QUERIES_AT_ONCE, users, _QUERIES_AT_ONCE))
         with bar, threadpool_limits(1, "blas"):
             shortlists, chances = zip(*in_threads(judge, batches), strict=True)
-        columns, scores = np.concatenate(shortlists), mix_scenarios(np.concatenate(chances, axis=1))
+        columns = np.concatenate(shortlists)
+        scores = mix_scenarios(np.concatenate(chances, axis=1))
         if self.joint:
             scores = one_account_each(scores, columns)
         rows = own.users.get_indexer(known.users)
@@ -140,7 +144,8 @@ def _examples(trial: Trial) -> Features:
     """The features of some shortlists, each with the right account first."""
     known, released = in_content_order(trial.known), in_content_order(trial.released)
     right = Trial(known, released, trial.truth, trial.origin).answers[:_EXAMPLES, None]
-    evidence, rows = Evidence(known, released), np.arange(len(right))
+    evidence = Evidence(known, released)
+    rows = np.arange(len(right))
     columns = evidence.shortlist(rows, _TRAINING_SHORTLIST)
     wrong = np.take_along_axis(columns, np.argsort(columns == right, kind="stable"), 1)[:, :-1]
     # A shortlist that lacks the account would teach that a poor match is a good one.
@@ -151,16 +156,16 @@ def _examples(trial: Trial) -> Features:
 def shapley_values(parts: dict[str, np.ndarray], inputs: np.ndarray) -> pd.Series:
     """What each part of the coefficients adds to the chances of the first candidates.
 
-    The parts are added one after another, in some random orders and in their reverses.
+    The parts are added one after another, in four random orders and in their reverses.
     """
     logits = {name: np.tensordot(part, inputs, 1) for name, part in parts.items()}
-    gains, random = pd.Series(0.0, list(parts)), np.random.default_rng(0)
-    for order in (random.permutation(gains.index) for _ in range(_ORDERS)):
-        for names in (order, order[::-1]):
-            totals = accumulate(logits[name] for name in names)
-            merits = [softmax(total, axis=(0, 2))[..., 0].sum() for total in totals]
-            gains.loc[names] += np.diff(merits, prepend=inputs.shape[1] / inputs.shape[2])
-    return gains / (2 * _ORDERS)
+    gains = pd.Series(0.0, list(parts))
+    orders = np.random.default_rng(0).permuted([gains.index] * 4, axis=1)
+    for names in [*orders, *orders[:, ::-1]]:
+        totals = accumulate(logits[name] for name in names)
+        merits = [softmax(total, axis=(0, 2))[..., 0].sum() for total in totals]
+        gains.loc[names] += np.diff(merits, prepend=inputs.shape[1] / inputs.shape[2])
+    return gains / (2 * len(orders))
 
 
 def mix_scenarios(chances: np.ndarray) -> np.ndarray:
@@ -168,7 +173,8 @@ def mix_scenarios(chances: np.ndarray) -> np.ndarray:
 
     Their shares are found by expectation–maximisation, from one imagined query of each.
     """
-    by_scenario, shares = chances.sum(axis=2, dtype=float).T, np.ones(len(chances))
+    by_scenario = chances.sum(axis=2, dtype=float).T
+    shares = np.ones(len(chances))
     for _ in range(_ITERATIONS):
         shares = 1 + shares * (by_scenario / (by_scenario @ shares)[:, None]).sum(axis=0)
     mixed = np.tensordot(shares, chances, 1)

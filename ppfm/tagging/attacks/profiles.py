@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy.sparse import csr_array
 from scipy.spatial import KDTree
 
 from ppfm.errors import one_of
@@ -41,7 +41,7 @@ _ADDRESS = re.compile(
 class Counts:
     """How many of each user's assignments fall in each component: Definition 1, unnormalised."""
 
-    matrix: sparse.csr_array  # a row a user
+    matrix: csr_array  # a row a user
     users: pd.Index
     components: Sequence[Any]
 
@@ -68,7 +68,8 @@ class Profiles:
     """
 
     def __init__(self, *sides: Folksonomy, lexicon: Lexicon | None = None) -> None:
-        self._lexicon, self._frame = lexicon or default_lexicon(), stacked(*sides)
+        self._lexicon = lexicon or default_lexicon()
+        self._frame = stacked(*sides)
         self.users = sides[0].users.append([side.users for side in sides[1:]])
 
     @cached_property
@@ -127,7 +128,8 @@ class Profiles:
     def _count(self, values: pd.Series) -> Counts:
         """A component for each distinct value. An assignment with a missing one is not counted."""
         columns, components = pd.factorize(values)
-        rows, shape = self._frame["user"].to_numpy(), (len(self.users), len(components))
+        rows = self._frame["user"].to_numpy()
+        shape = (len(self.users), len(components))
         return Counts(count_matrix(rows, columns, shape), self.users, components.tolist())
 
 
@@ -143,7 +145,7 @@ def stacked(*sides: Folksonomy) -> pd.DataFrame:
     return frame.assign(**{c: frame[c].map(str) for c in frame if frame[c].dtype == object})
 
 
-def token_matrix(lists: Iterable[Sequence[Hashable]]) -> tuple[sparse.csr_array, list]:
+def token_matrix(lists: Iterable[Sequence[Hashable]]) -> tuple[csr_array, list]:
     """A row for each list, with a 1 for each of its tokens; and the token of each column."""
     lists = list(lists)
     columns, tokens = pd.factorize(np.fromiter(chain.from_iterable(lists), object))
@@ -196,7 +198,7 @@ def nearest_centres(latitude: np.ndarray, longitude: np.ndarray) -> np.ndarray:
     return np.append(tree.query(on_sphere(places.real, places.imag))[1], -1)[rows]
 
 
-def friend_graph(known: Folksonomy, released: Folksonomy) -> sparse.csr_array:
+def friend_graph(known: Folksonomy, released: Folksonomy) -> csr_array:
     """Both sides' friendships, among the known users, then the released ones, then any others.
 
     A known user's own label is never matched with a released one. Their other friends, the

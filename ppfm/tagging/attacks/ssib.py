@@ -82,7 +82,8 @@ def _tag_counts(known: Folksonomy, released: Folksonomy) -> tuple[csr_array, csr
 def _bm25(known: csr_array, released: csr_array, parameters: Parameters) -> Scorer:
     """From each side's counts, which have a row a user and a column a tag."""
     k1, b, k3, known_idf, cosine, dice = parameters
-    idf, usual_length = _idf(released), released.data.sum() / released.shape[0]
+    idf = _idf(released)
+    usual_length = released.data.sum() / released.shape[0]
 
     def weigh(counts: csr_array, k: float, b: float, by_tag: np.ndarray) -> csr_array:
         damping = per_entry(counts, k * (1 - b + b * counts.sum(axis=1) / usual_length))
@@ -96,7 +97,8 @@ def _bm25(known: csr_array, released: csr_array, parameters: Parameters) -> Scor
         documents = weigh(released, k1, b, idf)
         own, theirs = queries @ idf, 0
         if cosine:
-            own, documents = norm(queries, axis=1), divide_rows(documents, norm(documents, axis=1))
+            own = norm(queries, axis=1)
+            documents = divide_rows(documents, norm(documents, axis=1))
     index = documents.T.tocsr()
     return lambda at: ((queries[at] @ index).toarray() / (own[at, None] + theirs)).astype("f4")
 

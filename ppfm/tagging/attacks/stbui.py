@@ -96,7 +96,8 @@ class STBUI(Attack):
     def _distances(self, known: Folksonomy, released: Folksonomy) -> Callable[[slice], Distances]:
         if self.weights.empty:
             raise InputError("This STBUI has no weights yet. Call fit first, or use ppfm.link.")
-        measure, graph = self._measure(known, released), Communities(known, released)
+        measure = self._measure(known, released)
+        graph = Communities(known, released)
 
         def distances(rows: slice) -> Distances:
             found = self._combine(measure(rows), graph, rows)
@@ -106,7 +107,8 @@ class STBUI(Attack):
 
     def _measure(self, known: Folksonomy, released: Folksonomy) -> Callable[[slice], Distances]:
         """The distances that depend on nothing learned, by the features that both sides have."""
-        profiles, counted = Profiles(known, released, lexicon=self.lexicon), {}
+        profiles = Profiles(known, released, lexicon=self.lexicon)
+        counted = {}
         if "emotion" in self.features or "community" in self.features:
             counted["emotion"] = profiles.emotions(self.senses)
         if "classes" in self.features:
@@ -148,7 +150,8 @@ class Communities:
     """The k-core communities (Definition 4) of the known users, in both sides' friendships."""
 
     def __init__(self, known: Folksonomy, released: Folksonomy) -> None:
-        self._graph, self._known = friend_graph(known, released), np.arange(len(known.users))
+        self._graph = friend_graph(known, released)
+        self._known = np.arange(len(known.users))
         first = len(known.users)
         self._released = slice(first, first + len(released.users))
         self.informative = bool(self._graph[:first, first:].nnz and self._graph[first:, first:].nnz)
@@ -161,7 +164,8 @@ class Communities:
         """
         own = self._known[rows], np.arange(len(self._known[rows]))
         inside = np.zeros((self._graph.shape[0], len(own[0])), bool)  # a column a known user
-        community, inside[own] = inside.copy(), True
+        community = inside.copy()
+        inside[own] = True
         for _ in range(radius):
             inside |= self._graph @ inside > 0
         for depth in range(1, k + 1):
@@ -208,7 +212,8 @@ def _overlap(known: csr_array, released: csr_array, entropic: bool) -> Measure:
 @kernel
 def _add_overlaps(known: tuple, released: tuple, entropic: bool, sums: np.ndarray) -> None:
     """Over shared components, add min(p, q), or p ln((p + q) / p) + q ln((p + q) / q)."""
-    (starts, components, shares), (their_starts, accounts, their_shares, q_log_q) = known, released
+    (starts, components, shares) = known
+    (their_starts, accounts, their_shares, q_log_q) = released
     for row in range(len(sums)):
         for entry in range(starts[row], starts[row + 1]):
             component, p = components[entry], shares[entry]

@@ -177,6 +177,12 @@ def test_it_is_no_worse_than_ssib_where_both_sides_sample_the_same_rows(real_dat
     assert hit_rate(trial) >= hit_rate(trial, "ssib")
 
 
+def test_it_finds_many_real_users_whose_tags_are_hidden(real_data):
+    """Training on shortlists that lack the right account would bring this down to about 37%."""
+    hidden = changed(ppfm.read_tags(real_data / "tagging/lastfm"), tag="hidden")
+    assert hit_rate(half_queried(hidden, "temporal", min_posts=10)) >= 0.44
+
+
 def test_the_notebooks_contest(trial):
     rows = pd.DataFrame(evaluation.misses(trial, "temporal")).set_index(["measure", "name"])
     misses = rows.loc["misses", "value"]
