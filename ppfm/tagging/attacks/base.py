@@ -66,16 +66,17 @@ def require_trials(trials: tuple[Trial, ...]) -> None:
 
 
 def fit_logit(cases: Sequence[tuple], prior: np.ndarray, ridge: float, **how: Any) -> np.ndarray:
-    """The likeliest weights (scenario × feature) of a conditional logit, pulled towards `prior`.
+    """The likeliest weights (scenario × feature) of a conditional logit.
 
     A case is an array of feature × query × candidate, the right candidates, and the scenario.
     The chance of a scenario and a candidate is proportional to exp(weights · features).
+    A ridge penalty pulls the scenarios towards one `prior`, and nine times as hard together.
     """
 
     def loss(flat: np.ndarray) -> tuple[float, np.ndarray]:
         weights = flat.reshape(prior.shape)
-        value = ridge * ((weights - prior) ** 2).sum()
-        slope = 2 * ridge * (weights - prior)
+        pull = ridge * (weights - prior + 9 * (weights - weights.mean(axis=0)))
+        value, slope = (pull * (weights - prior)).sum(), 2 * pull
         for features, answers, scenario in cases:
             right = scenario, np.arange(features.shape[1]), answers
             logs = log_softmax(np.tensordot(weights.astype(features.dtype), features, 1), (0, 2))

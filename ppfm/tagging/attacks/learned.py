@@ -30,9 +30,10 @@ GROUPS = {
     "friends": ("friends",),
     "amount of activity": ("size",),
 }
+_OPTIONAL = GROUPS["dates"] + GROUPS["places"] + GROUPS["friends"]
 SHORTLIST, _TRAINING_SHORTLIST = 100, 32
 _EXAMPLES = 1000  # for each scenario
-_RIDGE = 5  # the pull towards plain likeness, which prevails when there are few examples
+_RIDGE = 1.5  # the pull towards plain likeness, which prevails when there are few examples
 _ITERATIONS = 50  # of each loop that converges
 _QUERIES_AT_ONCE = 128
 
@@ -63,11 +64,13 @@ class LearnedLinker(Attack):
         require_trials(trials)
         examples = in_threads(_examples, trials)
         names = list(examples[0])
+        # One more scenario is an attacker who has only the tags and resources.
+        examples.append({n: x[:300] * (n[0] not in _OPTIONAL) for n, x in examples[0].items()})
         pooled = np.array([np.hstack([each[n].ravel() for each in examples]) for n in names], "f4")
         self._mean = pooled.mean(axis=1)
         self._spread = np.maximum(pooled.std(axis=1), 0.1)
         inputs = [self._inputs(each) for each in examples]
-        prior = np.zeros((len(trials), 2 * len(names)))
+        prior = np.zeros((len(examples), 2 * len(names)))
         for view, weight in LIKENESS.items():
             prior[:, names.index((view, "cosine"))] = weight
         cases = [(each, 0, scenario) for scenario, each in enumerate(inputs)]
@@ -78,7 +81,7 @@ class LearnedLinker(Attack):
         masks = {group: np.tile(np.isin(views, members), 2) for group, members in GROUPS.items()}
         parts = {group: self._coefficients * mask for group, mask in masks.items() if mask.any()}
         # The fourth split is left out, since shared posts say nothing of habits.
-        gains = sum(shapley_values(parts, each[:, :100]) for each in inputs[:3])
+        gains = sum(shapley_values(parts, each[:, :100]) for each in inputs[:-1][:3])
         self.weights = pd.Series(gains, name="weight").clip(lower=1e-9)
         self.weights /= self.weights.sum()
         return self

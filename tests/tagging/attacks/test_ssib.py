@@ -70,27 +70,28 @@ def test_tuning_improves_the_training_ranks():
 )
 def test_the_baseline_is_strong_on_real_users(real_data, name, how, reference, draws):
     tags = ppfm.read_tags(real_data / "tagging" / name)
-    assert hit_rates(tags, how, draws).mean() >= reference - 0.02
+    assert hit_rates(tags, how, draws)[1] >= reference - 0.02
 
 
 def test_the_baseline_finds_flickrs_most_active_users(real_data):
     tags = ppfm.read_tags(real_data / "tagging/flickr.csv.gz")
     busiest = tags.to_pandas()["user"].value_counts().index[:3000]
-    assert hit_rates(restrict(tags, busiest), "overlap", 2).mean() >= 0.98
+    assert hit_rates(restrict(tags, busiest), "overlap", 2)[1] >= 0.98
 
 
 def test_tuning_gains_on_plain_bm25_in_flickrs_temporal_split(real_data):
     """The reference is 88% against 83%. Ten draws have a standard error of about one point."""
     tags = ppfm.read_tags(real_data / "tagging/flickr.csv.gz")
-    plain, tuned = (hit_rates(tags, "temporal", 10, tune).mean() for tune in (False, True))
+    plain, tuned = hit_rates(tags, "temporal", 10)
     assert tuned >= 0.86
     assert tuned >= plain + 0.03
 
 
-def hit_rates(tags, how, draws, tune=True):
+def hit_rates(tags, how, draws):
+    """The mean hit rates of plain BM25 and of the tuned baseline."""
     rates = []
     for seed in range(draws):
         training, test = draw(tags, how, seed=seed)
-        scores = (SSIB().fit(training) if tune else SSIB()).scores(test.known, test.released)
-        rates.append(top_k_hits(scores.to_numpy(), test.answers, 1).mean())
-    return np.array(rates)
+        scores = (each.scores(test.known, test.released) for each in (SSIB(), SSIB().fit(training)))
+        rates.append([top_k_hits(each.to_numpy(), test.answers, 1).mean() for each in scores])
+    return np.mean(rates, axis=0)
