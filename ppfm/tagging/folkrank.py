@@ -80,7 +80,8 @@ class FolkRank:
         source = tags if reference is None else reference
         require_tags(tags, "tags")
         require_tags(source, "reference")
-        codes, self._boosts = tags.codes, (len(source.users), len(source.codes.resources))
+        self._boosts = len(source.users), len(source.codes.resources)
+        codes = tags.codes
         by_text = codes.tags.map(str).argsort()
         self.users, self.resources, self.tags = codes.users, codes.resources, codes.tags[by_text]
 
@@ -90,7 +91,8 @@ class FolkRank:
         corners += np.c_[starts]
         merged = _merge_twins(corners, self._nodes)
         self._tag, self._user, self._resource = np.split(merged, starts[1:])
-        self._twins, corners = np.bincount(merged), merged[corners]
+        self._twins = np.bincount(merged)
+        corners = merged[corners]
         edges = count_matrix(corners, np.roll(corners, 1, axis=0), (len(self._twins),) * 2)
         edges = edges + edges.T
 

@@ -80,12 +80,13 @@ def generate_tags(preset: str = "delicious", users: int | None = None, seed: int
     users = site.users if users is None else whole_number(users, "users")
     if users > MAX_USERS:
         raise InputError(f"users={users:,} is past the generator's limit of {MAX_USERS:,}.")
-    rng, names = random_source(seed), pd.Index([f"u{number}" for number in range(users)])
+    rng = random_source(seed)
     sizes = 1 + rng.geometric(1 / 11, users)  # of the circles
     circle = rng.permutation(np.searchsorted(sizes.cumsum(), np.arange(users), side="right"))
     posts = _draw_posts(site, circle, rng)
     posts = _with_photos(posts, rng) if site.photos else _with_urls(posts, circle, rng)
     tags = _draw_tags(site, posts, rng)
+    names = pd.Index([f"u{number}" for number in range(users)])
     frame = posts.assign(user=names[posts["user"]]).filter(["user", "resource", "time", *PLACE])
     one, other = _draw_friends(circle, rng).T
     friends = pd.DataFrame({"user": names[one], "friend": names[other]})
@@ -135,7 +136,8 @@ def _with_urls(posts: pd.DataFrame, circle: np.ndarray, rng: Generator) -> pd.Da
     size, user, topic = len(posts), posts["user"].to_numpy(), posts["topic"].to_numpy()
     habits = [habit(rng, owner, topic, repertoire=3.3) for owner in (user, circle[user])]
     quantile = np.choose(rng.choice(3, size, p=[0.2, 0.2, 0.6]), [*habits, rng.random(size)])
-    host, words = zipf(quantile, TOPIC_WORDS**2, 1.15, head=6), _words()[0]
+    host = zipf(quantile, TOPIC_WORDS**2, 1.15, head=6)
+    words, _ = _words()
     name = words[topic, host % TOPIC_WORDS] + words[topic - 1, host // TOPIC_WORDS]
     page = zipf(rng.random(size), 1000, 1.7)
     path = np.where(page > 0, words[topic, page % 5] + "/" + page.astype(str).astype(object), "")
@@ -170,7 +172,8 @@ def _draw_tags(site: Site, posts: pd.DataFrame, rng: Generator) -> pd.Series:
     of_each_kind = rng.multinomial(counts.astype(int), mix[user[fresh]])
 
     # A tag set is written once, and then given to each post that copies it.
-    posts, parts = posts.drop(columns="resource").assign(tag_set=np.cumsum(fresh) - 1), []
+    posts = posts.drop(columns="resource").assign(tag_set=np.cumsum(fresh) - 1)
+    parts = []
     for kind, repeats in zip(KINDS, of_each_kind.T, strict=True):
         about = posts.take(np.flatnonzero(fresh).repeat(repeats))
         tags = _write(kind, about, site, rng)
@@ -184,7 +187,8 @@ def _draw_tags(site: Site, posts: pd.DataFrame, rng: Generator) -> pd.Series:
 
 def _write(kind: str, about: pd.DataFrame, site: Site, rng: Generator) -> np.ndarray:
     """One tag of this kind for each row of `about`."""
-    (topic_words, nouns), size, user = _words(), len(about), about["user"].to_numpy()
+    topic_words, nouns = _words()
+    size, user = len(about), about["user"].to_numpy()
     match kind:
         case "topic":  # a word that the resource suggests to everyone, or one of the user's own
             suggested = rng.random(size) < 0.6

@@ -46,7 +46,8 @@ class Editor:
 
     def __init__(self, rows: pd.DataFrame, feature: Feature, allowed: np.ndarray) -> None:
         """`allowed` is the most edits that each user may have in all, earlier ones included."""
-        self._rows, self._feature, self._codes = rows, feature, Folksonomy(rows[LABELS]).codes
+        self._rows, self._feature = rows, feature
+        self._codes = Folksonomy(rows[LABELS]).codes
         users, tags = self._codes.user, self._codes.tag
         self._own, there = (rows["edit"] == "").to_numpy(), (rows["edit"] != "delete").to_numpy()
         self._budgets = allowed - np.bincount(users[~self._own], minlength=len(allowed))
@@ -73,7 +74,8 @@ class Editor:
         usable = ClassItems(sparse_arrays(shares), sparse_arrays(shares.tocsc()), tag_of, uses)
         held, removable = (m[movers][:, items].toarray() for m in (self._held, self._removable))
         room = self._codes.posts_per_user[movers, None] - self._taken[movers][:, tags].toarray()
-        fixed, radius = self.profiles[anchors][:, columns], d / 2
+        fixed = self.profiles[anchors][:, columns]
+        radius = d / 2
         for rounds_left in range(MOST_ROUNDS, -1, -1):
             profiles = sparse.csr_array(held) @ shares
             apart = distances(profiles, sparse.vstack([profiles, fixed], format="csr"))
@@ -84,7 +86,8 @@ class Editor:
             if fits.all() or not rounds_left or not len(columns):
                 break
             target = centre(fixed if len(anchors) else profiles).toarray()[0]
-            counts, made_before = profiles.toarray(), len(self._movers)
+            counts = profiles.toarray()
+            made_before = len(self._movers)
             for row in np.flatnonzero(~fits) if len(anchors) else range(len(movers)):
                 member = Member(counts[row], held[row], removable[row], room[row])
                 if made := edit_towards(usable, member, target, radius, self._budgets[movers[row]]):
@@ -148,9 +151,11 @@ def edit_towards(
 
     It ends, since every edit uses up one of `member.removable` or `member.room`.
     """
-    (starts, components, shares), counts = items.by_item, member.counts
+    starts, components, shares = items.by_item
+    counts = member.counts
     edits = [(0, 0, 0, 0.0)][:0]  # numba needs the type
-    unshared, logs = (shares == 1).all(), np.log(centre)
+    unshared = (shares == 1).all()  # no item counts for several components
+    logs = np.log(centre)
     distance, gaps = _distance(counts, centre, logs), _gaps(counts, centre)
     while len(edits) < budget and distance > radius and gaps.any():
         component = np.abs(gaps).argmax()

@@ -35,7 +35,8 @@ class Feature(NamedTuple):
 
 def feature_of(rows: pd.DataFrame, name: str) -> Feature:
     """Count `rows` exactly as STBUI would, by showing it each row as a user of its own."""
-    items, (kind, _, span) = pd.factorize(rows["tag"])[0], name.partition("/")
+    kind, _, span = name.partition("/")
+    items = pd.factorize(rows["tag"])[0]
     examples = np.unique(items, return_index=True)[1]
     counted = rows if span else rows.iloc[examples]
     profiles = Profiles(Folksonomy(counted.assign(user=np.arange(len(counted)))))
