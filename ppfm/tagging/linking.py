@@ -100,7 +100,7 @@ def identify(
         place = min(top, scores.shape[1])
         rows, columns = np.nonzero(scores >= np.partition(scores, -place, axis=1)[:, [-place]])
     else:
-        rows, columns = np.nonzero(1 - scores < within)
+        rows, columns = np.nonzero(1 - scores.astype(float) < within)  # as `link` reports them
     luck = random.random(len(rows))
     distance = -scores[rows, columns]
     kept = np.flatnonzero(ranks_within(rows, distance if within is None else luck, luck) < top)

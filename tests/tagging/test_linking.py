@@ -37,7 +37,7 @@ def test_link_finds_most_targets(trial, attack):
 @each_attack
 def test_within_keeps_exactly_the_near_accounts(trial, attack):
     fitted = train(trial.released, attack, seed=0)
-    scores = fitted.scores(trial.known, trial.released).stack()
+    scores = fitted.scores(trial.known, trial.released).stack().astype(float)
     d = 1 - scores.quantile(0.9)
     found = ppfm.link(trial.known, trial.released, fitted, top=1000, within=d)
     assert set(found.set_index(["user", "candidate"]).index) == set(scores[1 - scores < d].index)
