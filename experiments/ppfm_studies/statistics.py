@@ -1,31 +1,13 @@
-"""The notebooks' folksonomies, their summary statistics, and results as a sentence."""
+"""Summary statistics of a folksonomy, and results as a sentence."""
 
 import numpy as np
 import pandas as pd
 
-from ppfm import compendium as cp
-from ppfm import read_tags
 from ppfm.tagging.arrays import count_matrix
 from ppfm.tagging.folksonomy import Folksonomy
-from ppfm.tagging.generator import generate_tags
 from ppfm.tagging.lexicon.wordnet import senses_of
 
 POST = ["user", "resource"]
-
-
-def load_real(data: str, files: dict[str, list[str]]) -> dict[str, Folksonomy]:
-    """Each site from its files, of tags and perhaps of friends, in the folder `data`."""
-    paths = {site: [cp.data_file(data, f"tagging/{n}") for n in files[site]] for site in files}
-    return {f"real {site}": read_tags(p[0], p[1] if p[1:] else None) for site, p in paths.items()}
-
-
-def load_generated(users: dict[str, int | None], seed: int) -> dict[str, Folksonomy]:
-    """Each preset with its number of `users`. Its hash goes on the page."""
-    sites = {}
-    for preset, size in users.items():
-        tags = sites[f"generated {preset.title()}"] = generate_tags(preset, size, seed)
-        cp.generated(preset, tags.to_pandas(), tags.friends)
-    return sites
 
 
 def sizes(tags: Folksonomy) -> dict[str, np.ndarray]:
