@@ -267,8 +267,8 @@ class _Reader:
     def _members(self, cells: Cells, members: Numbering) -> Cells:
         """The same rows, where each label is a list of items."""
         lists = [self.labels[at] for at in cells.raw.tolist()]
-        if self.plan.split != LISTS:
-            lists = [tidy_all(tables.split_list(str(each), self.plan.split)) for each in lists]
+        if (mark := self.options.split or self.plan.split) != LISTS:
+            lists = [tidy_all(tables.split_list(str(each), mark)) for each in lists]
         starts, raw, _ = members.cells(lists)
         return Cells(starts[cells.starts], raw)
 
@@ -281,7 +281,9 @@ class _Reader:
         for name, count in Counter(names[at] for at in places).items():
             if count > 1:
                 raise InputError(f"The item {name!r} has two columns. Merge them or rename one.")
-        names = self._spelt(names) if table.source else names
+        if table.source:  # the other columns' names have no say in how the items are spelt
+            kept = set(places)
+            names = self._spelt([name if at in kept else "" for at, name in enumerate(names)])
         codes, recode = Numbering(), np.full(width, -1)
         recode[places] = [codes[names[at]] for at in places]
         return tuple(codes), recode
@@ -370,12 +372,14 @@ def from_memory(data: Any, options: Options) -> Read:
             *basket, item = (places.get(each, each) for each in roles)
             options = replace(options, basket=basket, item=item)
         frame = _prepared(data, options)
+        columns = (column for _, column in frame.items())
     else:
         if isinstance(data, list | tuple) and {*map(type, data)} <= {list, tuple}:
             data = dict(enumerate(zip_longest(*data)))  # pandas deprecates padding them
-        frame = data = pd.DataFrame(data)
+        frame = data = pd.DataFrame(data, copy=False)
+        columns = frame.to_numpy().T  # much faster than a Series for each
     is_plain = frame is data and not has_roles and options.layout in (None, "matrix")
-    if is_plain and frame.size and frame.columns.is_unique and (source := _one_hot(frame)):
+    if is_plain and frame.size and frame.columns.is_unique and (source := _one_hot(columns)):
         return _without_responses(tuple(frame.columns.tolist()), source, origin)
     return _Reader(tables.frame_table(frame, "", options)).read(origin)
 
@@ -398,10 +402,10 @@ def _from_lists(data: Any, options: Options) -> tuple[tuple, Rows]:
     return items, Rows.recoded(starts, raw, recode, len(items))
 
 
-def _one_hot(frame: Any) -> Rows | None:
-    """The rows of a frame of only 0 and 1, found in a fraction of a table's time and memory."""
+def _one_hot(columns: Iterable[Any]) -> Rows | None:
+    """The rows of columns of only 0 and 1, found in a fraction of a table's time and memory."""
     holders = []
-    for _, column in frame.items():
+    for column in columns:
         values = np.nan_to_num(np.asarray(column))
         if values.dtype.kind not in "biuf":
             return None
@@ -409,12 +413,14 @@ def _one_hot(frame: Any) -> Rows | None:
         if np.any(values[holders[-1]] != 1):
             return None
     codes = np.repeat(np.arange(len(holders)), list(map(len, holders)))
-    cells = Cells.grouped(np.concatenate(holders), codes, len(frame))
+    cells = Cells.grouped(np.concatenate(holders), codes, len(values))
     return Rows(cells.starts, cells.raw, len(holders))
 
 
 def _prepared(frame: Any, options: Options) -> Any:
     """A frame without a pivot table's margins, and with columns for the index levels in use."""
+    if frame.size and _is_margin(frame.index[-1]) and _is_margin(frame.columns[-1]):
+        frame = frame.iloc[:-1, :-1]
     index, given = frame.index, options.given_columns
     if any(each in range(1, frame.shape[1] + 1) and each in frame for each in given):
         raise InputError(
@@ -431,5 +437,9 @@ def _prepared(frame: Any, options: Options) -> Any:
         level = index.get_level_values(name)
         if re.fullmatch("|".join(CUSTOMER_NAMES), words(name)) and not level.is_unique:
             frame = frame.assign(**{name: level})
-    has_margins = frame.size and (index[-1], frame.columns[-1]) == ("All", "All")
-    return frame.iloc[:-1, :-1] if has_margins else frame
+    return frame
+
+
+def _is_margin(label: Any) -> bool:
+    """pandas names a margin All, beside other names if the axis has several levels."""
+    return "All" in map(str, label if isinstance(label, tuple) else [label])

@@ -127,3 +127,7 @@ def test_a_customer_s_baskets_may_stand_together(read, names):
 def test_a_store_may_be_the_customer(read):
     baskets = read("Store,Order,Item\na,1,tea\na,1,jam\nb,2,tea\n", customer="Store")
     assert baskets.origin.customers.tolist() == [0, 1]
+
+
+def test_only_the_items_of_a_matrix_decide_their_spelling(read):
+    assert read("order,1.0,2.0,3.0\n11,1,0,1\n12,0,1,1\n13,1,1,0\n").items == ("1", "2", "3")

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -150,3 +152,34 @@ def test_several_columns_name_a_basket(items):
 def test_a_python_list_with_other_literals_loses_its_quotes():
     cells = pd.Series(["['tea', None]", "['tea', 'a, b', True]"])
     assert list(ppfm.Baskets(cells, split=",")) == [("None", "tea"), ("True", "a, b", "tea")]
+
+
+@pytest.mark.parametrize(
+    ("rows", "options"),
+    [
+        (["order"], {"basket": "order"}),
+        (["customer"], {"customer": "customer"}),
+        (["order", "customer"], {}),
+        (["order", "household"], {}),
+        (["order", "customer"], {"basket": "order"}),
+    ],
+)
+def test_a_pivot_table_loses_its_margins_whatever_its_index(rows, options):
+    sales = LONG.assign(customer=LONG["order"] + 10, household=LONG["order"] // 2)
+    table = pd.crosstab([sales[name] for name in rows], sales["item"], margins=True)
+    assert list(ppfm.Baskets(table, **options)) == SHOP
+
+
+def test_split_reads_the_strings_in_a_column_of_lists():
+    frame = pd.DataFrame({"items": [["jam", "milk", "tea"], "milk", "jam,tea", ["milk", "tea"]]})
+    assert list(ppfm.Baskets(frame, split=",")) == SHOP
+
+
+def test_a_one_hot_array_is_not_copied():
+    matrix = np.eye(20_000, 100)
+    tracemalloc.start()
+    baskets = ppfm.Baskets(matrix)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert baskets.counts().tolist() == [1] * 100
+    assert peak < matrix.nbytes / 2
