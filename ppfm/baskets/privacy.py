@@ -56,8 +56,9 @@ def found_again(
     gain = _log_odds(noise.p) - _log_odds(1 - noise.q)  # for each of its items that a row shows
     hits = np.zeros(len(targets))
     for at, basket in enumerate(np.split(np.searchsorted(codes, known.codes), known.starts[1:-1])):
-        matches = _bits(granules[basket]).sum(axis=0, dtype=np.min_scalar_type(len(basket)))
-        scores = gain * matches[: plain.length] - as_anyone
+        scores = -as_anyone
+        for some in np.array_split(basket, len(basket) // 255 + 1):  # a byte holds their sum
+            scores += gain * _bits(granules[some]).sum(axis=0, dtype=np.uint8)[: plain.length]
         is_best = scores >= scores.max() - 1e-3
         hits[at] = is_best[targets[at]] / np.count_nonzero(is_best)
     return hits

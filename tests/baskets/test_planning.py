@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -82,6 +83,18 @@ def test_without_noise_a_basket_is_found_unless_it_has_twins():
     rows = ppfm.Baskets([[0], [0, 1], [0, 1], [0, 1, 2], [], [0, 1]]).source
     hits = found_again(rows, np.arange(6), ppfm.Distortion(p=0.999999, q=0.999997), random())
     assert hits == pytest.approx([1, 1 / 3, 1 / 3, 1, 1, 1 / 3])
+
+
+def test_a_huge_basket_is_found_without_a_byte_for_each_of_its_items_in_each_row():
+    rows = ppfm.Baskets([range(4096), range(255), *[[0]] * 20_000]).source
+    noise = ppfm.Distortion(p=0.9, q=0.99)
+    found_again(rows, np.arange(1, 2), noise, random())  # compiling takes memory too
+    tracemalloc.start()
+    hits = found_again(rows, np.arange(2), noise, random())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert hits.tolist() == [1, 1]
+    assert peak < 4096 * 20_000 / 2
 
 
 def test_under_the_heaviest_noise_finding_a_basket_is_luck(shop):
