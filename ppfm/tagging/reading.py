@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -156,7 +156,8 @@ def _find_columns(table: Table, roles: dict[str, list[str]]) -> dict[str, list[i
 def _time_columns(table: Table, named: list[int]) -> list[int]:
     """A time may be spread over a date and a clock, or over a year, a month, a day and so on."""
     if not named:
-        parts = [at for part in _TIME_PARTS for at in table.named(f"(date ?)?{part}")[:1]]
+        columns = (table.named(f"(date ?)?{part}") for part in _TIME_PARTS)
+        parts = [places[0] for places in takewhile(bool, columns)]  # or an hour could be the day
         return parts if len(parts) > 2 else []
     is_clock = re.match(r"\d\d?:|$", "".join(table.body[0][named[0] :][:1]))
     dates = table.named("date|day")[:1]

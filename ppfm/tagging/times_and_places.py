@@ -11,6 +11,7 @@ from ppfm.tables import BLANKS, report_rows
 
 _NO_TIME = np.datetime64("NaT", "us")
 _DAY_AND_MONTH = r"^((?:(?:\d\d?[a-z]*|[A-Za-z]+)[-/., ]+){2})"
+_TWO_NUMBERS = "^" + r"(\d\d?)(?:st|nd|rd|th)?[-/., ]+" * 2
 _RESPELLINGS = {  # of what pandas would misread
     r"(?:GMT|UTC)([-+]\d)": r"\1",  # GMT+2 would be two hours behind
     _DAY_AND_MONTH + r"(69|[7-9]\d)([ ,T]|$)": r"\g<1>19\2\3",  # today would choose the century
@@ -75,7 +76,7 @@ def _written_times(cells: pd.Series, dayfirst: bool | None) -> np.ndarray:
     for old, new in _RESPELLINGS.items():
         left = left.str.replace(old, new, regex=True)
     left = left[~left.str.match(_UNKNOWABLE).to_numpy(bool)]
-    first, second = left.str.extract(r"^(\d\d?)[-/. ]+(\d\d?)[-/. ]").astype(float).to_numpy().T
+    first, second = left.str.extract(_TWO_NUMBERS).astype(float).to_numpy().T
     low, high = np.sort([first, second], axis=0)
     order_matters = (low > 0) & (low <= 12) & (low < high) & (high <= 31)
     day_leads, month_leads = order_matters & (first > 12), order_matters & (second > 12)
@@ -88,8 +89,9 @@ def _written_times(cells: pd.Series, dayfirst: bool | None) -> np.ndarray:
             raise AmbiguousDateError(f"{example!r} may start with the day or the month")
         dayfirst = bool(day_leads.any())
     # pandas would turn round a date in the other order, and put 2010.02.03 in March.
-    is_in_order = order_matters & ~(month_leads if dayfirst else day_leads)
-    for part, order in ((left[is_in_order], dayfirst), (left[~order_matters], False)):
+    year_leads = left.str.match(r"\D*\d{4}").to_numpy(bool)
+    is_in_order = ~year_leads & ~(month_leads if dayfirst else day_leads)
+    for part, order in ((left[is_in_order], dayfirst), (left[year_leads], False)):
         for form in (None, "mixed"):  # the first cell's format is much faster, and fits most
             part = part[np.isnat(times[part.index])]
             times[part.index] = _to_times(part, format=form, dayfirst=order)

@@ -80,6 +80,19 @@ def test_a_time_spread_over_columns(save, names, cells):
     assert rows(tags) == [["u", "r", "t", pd.Timestamp("2010-11-28 22:09")]]
 
 
+@pytest.mark.parametrize(
+    ("names", "cells", "time"),
+    [
+        ("year,month,hour", "2010,11,22", []),
+        ("month,day,hour", "11,28,22", []),
+        ("year,month,day,second", "2010,11,28,22", [pd.Timestamp("2010-11-28")]),
+    ],
+)
+def test_no_part_of_a_time_stands_in_for_a_missing_one(save, names, cells, time):
+    tags = read_tags(save(f"user,item,tag,{names}\nu,r,t,{cells}\n"))
+    assert rows(tags) == [["u", "r", "t", *time]]
+
+
 def test_ambiguous_dates_need_dayfirst(save):
     path = save("user,item,tag,date\n\nu,r,t,01/02/2024\n")
     times = [read[0][3] for read in follow(lambda: read_tags(path))]

@@ -91,10 +91,16 @@ def test_another_date_or_the_caller_settles_day_and_month():
     assert parse("02/02/2024") == [datetime(2024, 2, 2)]
 
 
+@pytest.mark.parametrize("cell", ["1st/2/2024", "1,2,2024", "on 1/2/2024", "10pm 1/2/2024"])
+def test_the_order_holds_for_any_spelling(cell):
+    assert parse(cell, "13/02/2024")[0].month == parse(cell, dayfirst=True)[0].month == 2
+
+
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
         (["", "03/03/2024", "01/02/2024"], "'01/02/2024' may start with the day or the month"),
+        (["1st/2/2024"], "may start with"),
         (["01/02/2024", "45/02/2024"], "may start with"),
         (["13/02/2024", "02/13/2024"], "'13/02/2024' starts with the day, but '02/13/2024'"),
         (["13/02/2024", "02/13/2024", "01/02/2024"], "starts with the day, but"),
