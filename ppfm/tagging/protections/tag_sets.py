@@ -144,8 +144,8 @@ def _options(items: np.ndarray, worth: np.ndarray, authors: np.ndarray, k: int) 
         total = total[parent] + worth[post, column]
         columns = columns[parent] | 1 << column
         level = {"post": post, "size": size, "set": tag_set, "worth": total, "bits": columns}
-        levels.append(pd.DataFrame(level))
-    return pd.concat(levels)
+        levels.append(pd.DataFrame(level).astype({"size": "i1", "set": "i4", "bits": "i2"}))
+    return pd.concat(levels, ignore_index=True)
 
 
 def _fill(options: pd.DataFrame, authors: np.ndarray, k: int) -> np.ndarray:
