@@ -16,7 +16,7 @@ verify: $(READY)
 	$(BIN)/ppfm verify reports/local
 
 test: $(READY)
-	$(if $(DATA),PPFM_DATA="$(DATA)") $(BIN)/pytest
+	$(if $(DATA),PPFM_DATA="$(DATA)") $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .
