@@ -135,11 +135,11 @@ def posterior(
     for band in range(len(_BANDS) + 1):
         rows = np.flatnonzero(bands == band)
         prior = _fit_mixture(seen, weights, odds, rows[weights[rows] > 0], start)
-        for at in rows:
-            count, variance, prefix, doubt = _update(seen[at], odds[at], prior, likelihoods)
-            counts[at], variances[at] = count * seen[at].prefix, variance * seen[at].prefix ** 2
-            confidences[at] = confidence = max(count, 0.0) / prefix
-            confidence_variances[at] = max(variance - confidence**2 * doubt, 0.0) / prefix**2
+        for row in rows:
+            count, variance, prefix, doubt = _update(seen[row], odds[row], prior, likelihoods)
+            counts[row], variances[row] = count * seen[row].prefix, variance * seen[row].prefix ** 2
+            confidences[row] = confidence = max(count, 0.0) / prefix
+            confidence_variances[row] = max(variance - confidence**2 * doubt, 0.0) / prefix**2
     return counts, variances, confidences, confidence_variances
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median_low
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -127,7 +127,7 @@ def _values(ours: Results, theirs: Results, roles: dict) -> Iterator[Comparison]
         for column, bounds in roles["rates"].items():
             rates = np.array([_interval(side[label], column, bounds) for side in (ours, theirs)])
             means, lows, highs = rates.T
-            agrees = np.isclose(*means, ROUNDING, 1e-12, True) or lows.max() <= highs.min()
+            agrees = _close(means[0], means[1]) or lows.max() <= highs.min()
             shown = ", published ".join("{:.4g} ({:.4g} to {:.4g})".format(*row) for row in rates)
             yield Comparison("rates", f"{column}{label} is {shown}", agrees, not any(lows < highs))
 
@@ -135,8 +135,12 @@ def _values(ours: Results, theirs: Results, roles: dict) -> Iterator[Comparison]
 def _are_equal(own: pd.Series, published: pd.Series) -> bool:
     if len(own) != len(published) or not {own.dtype.kind, published.dtype.kind} <= {*"if"}:
         return list(map(str, own)) == list(map(str, published))
-    rounding = ROUNDING if any(published % 1 > 0) else 0  # whole numbers are exact at any size
-    return np.allclose(own, published, rounding, 1e-12, equal_nan=True)
+    # Whole numbers are exact at any size.
+    return _close(own, published, ROUNDING if any(published % 1 > 0) else 0)
+
+
+def _close(own: Any, published: Any, rounding: float = ROUNDING) -> bool:
+    return np.allclose(own, published, rtol=rounding, atol=1e-12, equal_nan=True)
 
 
 def _interval(draws: pd.DataFrame, column: str, bounds: list[str]) -> list[float]:

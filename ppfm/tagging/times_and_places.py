@@ -17,6 +17,7 @@ _RESPELLINGS = {  # of what pandas would misread
     _DAY_AND_MONTH + r"(69|[7-9]\d)([ ,T]|$)": r"\g<1>19\2\3",  # today would choose the century
     _DAY_AND_MONTH + r"(\d\d)([ ,T]|$)": r"\g<1>20\2\3",
 }
+_YEAR_LAST = r"([0-3]?\d)([0-3]\d)((?:19|20)\d\d)"  # 13022024 is a date, not an epoch number
 # pandas would guess at a word such as "now", an impossible ISO date, a lone clock, and a zone.
 _UNKNOWABLE = r"\D*$|\d{4}-\d+-\d+(?:$|[T ][\d:]+$)|\d\d?:|.*:\d\d.* (?:[A-FH-Z][A-Z]{1,2}|GS)T\b"
 
@@ -31,6 +32,8 @@ def parse_times(values: pd.Series, source: str, dayfirst: bool | None = None) ->
         times, is_given = _to_times(values), values.notna()
     else:
         codes, cells = _distinct(values)
+        if cells.str.fullmatch(_YEAR_LAST).all():
+            cells = cells.str.replace(_YEAR_LAST, r"\1/\2/\3", regex=True)
         is_number = cells.str.fullmatch(r"-?\d+(\.\d*)?").to_numpy(bool)
         times = np.full(len(cells), _NO_TIME)
         times[is_number] = _numbered_times(cells[is_number].astype(float))

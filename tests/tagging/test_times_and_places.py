@@ -53,6 +53,13 @@ def test_a_date_without_separators_is_not_an_epoch_number(cell):
     assert parse(cell) == [datetime(2010, 1, 1)]
 
 
+def test_such_a_date_may_end_in_its_year():
+    days = [datetime(2024, 2, 13), datetime(2024, 2, 1)]
+    assert parse("13022024", "01022024") == parse(2132024, 2012024) == days
+    with pytest.raises(InputError, match="01/02/2024"):
+        parse("01022024")
+
+
 def test_spellings_can_be_mixed():
     times = parse("2010-11-28", "1290902400", "1290902400000", "Nov 28, 2010", "28/11/2010")
     assert times == [datetime(2010, 11, 28)] * 5
