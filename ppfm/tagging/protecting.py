@@ -61,8 +61,6 @@ def _publish(
 ) -> Release:
     """Rename the users at random and shuffle the rows, so that neither says who is who."""
     draft = protection.draft(source, random)
-    if draft.rows.empty:
-        raise InputError(f"{method} would withhold every assignment. Choose a weaker setting.")
     order = random.permutation(len(draft.rows))
     rows = draft.rows.iloc[order].reset_index(drop=True)
     origin = rows[["user", "resource"]].copy()

@@ -77,6 +77,11 @@ def test_a_frame_is_not_a_folksonomy(tags):
         ppfm.protect(tags.to_pandas())
 
 
+def test_a_draft_without_rows_blames_the_setting_and_not_the_input(tags):
+    with pytest.raises(ppfm.InputError, match="withhold every row"):
+        Draft(tags.to_pandas()[:0])
+
+
 def test_a_protection_can_be_added_by_name(tags, monkeypatch):
     monkeypatch.setitem(METHODS, "mine", Unchanged)
     assert ppfm.protect(tags, "mine").method == ppfm.protect(tags, Unchanged()).method == "mine"

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from ppfm.errors import InputError
 from ppfm.tagging.folksonomy import Folksonomy
 
 # A release is judged by FolkRank's TOP tags, for the users who have MIN_POSTS posts.
@@ -25,6 +26,10 @@ class Draft:
     notes: tuple[str, ...] = ()  # sentences for the publisher: counts, never a name or a tag
     dealt: np.ndarray | None = None  # row for row: the group that shows it, if not its author's
     interests: pd.Series | None = None  # group → a tag that its account stands for
+
+    def __post_init__(self) -> None:
+        if self.rows.empty:
+            raise InputError("The protection would withhold every row. Choose a weaker setting.")
 
 
 class Protection(ABC):
