@@ -32,7 +32,7 @@ cp.table(pd.DataFrame({"a_b": [SCRIPT]}), label="Table 1", caption=SCRIPT)
 cp.finding(SCRIPT)
 display(pd.DataFrame({f"{SCRIPT}{n}": [SCRIPT] for n in range(9)}))
 cp.claim("Fig 7", SCRIPT, measured="m", test="t", checks=frame.y > 0, cause="data", why="Too few.")
-cp.claim(paper=cp.EXTENSION, source="<Ours>", says="s", measured="m", test="t", checks=[True])
+cp.claim(paper=cp.EXTENSION, source="<Ours>", says="s", measured="m", checks=[True], main=True)
 """
 
 

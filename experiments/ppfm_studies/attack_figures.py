@@ -18,10 +18,12 @@ def curves(
     """A line for each of `names`, with its interval, on a scale that fits each panel."""
     figure, panels = _panels(results, xlabel, height=2.1)
     for axes, rows in panels:
-        for name, colour, marker in zip(names, COLOURS, "osD^v<>P", strict=False):
+        # Lines may coincide, so the first has large markers and shows through the others' dashes.
+        styles = zip(COLOURS, ["o-", "s--", "D:", "^-.", "v--", "<:", ">-.", "P--"], strict=True)
+        for name, (colour, form) in zip(names, styles, strict=False):
             line = rows[rows["name"] == name]
-            style = {"color": colour, "marker": marker, "fillstyle": "none"}  # lines may coincide
-            axes.plot(line["x"], line["value"], label=as_text(name), **style)
+            style = {"color": colour, "ms": 8 if name == names[0] else 4, "fillstyle": "none"}
+            axes.plot(line["x"], line["value"], form, label=as_text(name), **style)
             axes.fill_between(line["x"], line["low"], line["high"], color=colour, alpha=0.15, lw=0)
         axes.set_ylim(top=min(axes.get_ylim()[1], 1 + 0.04 * (1 - axes.get_ylim()[0])))
         axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -9,6 +9,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 import ppfm
 from ppfm.baskets.candidates import Candidates
@@ -76,10 +77,23 @@ def measure_scaled(
     return {"seconds": rest + fixed + growing, "scaled": True}
 
 
+def rounded(value: float) -> str:
+    """Three significant digits, since times run from milliseconds to hours.
+
+    >>> rounded(0.00123456), rounded(1.5), rounded(1234.5)
+    ('0.00123', '1.5', '1230')
+    """
+    return np.format_float_positional(value, 3, fractional=False, trim="-")
+
+
 def ends(values: Iterable[float]) -> str:
-    """The first and the last, in words."""
-    numbers = list(values)
-    return f"{numbers[0]:,.2f} to {numbers[-1]:,.2f}" if numbers else "not measured"
+    """The first and the last, in words.
+
+    >>> ends([3.14159, 2, 1]), ends([4.381]), ends([])
+    ('3.14 to 1', '4.38', 'not measured')
+    """
+    numbers = list(map(rounded, values))
+    return " to ".join(dict.fromkeys(numbers[:1] + numbers[-1:])) or "not measured"
 
 
 def span(values: Iterable[float]) -> str:
@@ -90,17 +104,16 @@ def span(values: Iterable[float]) -> str:
 def leads(ratios: pd.DataFrame, words: Callable[[Iterable[float]], str] = span) -> str:
     """BEMASK's lead over the two trees, which are the columns."""
     tuned, textbook = (words(ratios[column]) for column in ratios)
-    return f"{tuned} times over the tuned tree, and {textbook} over the textbook tree"
+    return f"{tuned} times over the tuned EMASK, and {textbook} over the textbook one"
 
 
 def times_table(runs: pd.DataFrame, paper: pd.DataFrame) -> pd.DataFrame:
-    """A row for each counter and a column for each support. Scaled seconds are marked with ≈."""
-    cells = runs.groupby(["counter", "support"], sort=False)[["seconds", "scaled"]].median()
-    text = cells.scaled.map({0: "", 1: "≈ "}) + cells.seconds.map("{:.2f}".format)
-    ours = text.unstack().reindex(runs.counter.unique()).add_suffix(", seconds", axis=0)
-    theirs = paper.T.map("{:,}".format).add_suffix(", the paper", axis=0)
-    table = pd.concat([ours, theirs])[ours.columns].fillna("").add_suffix("%")
-    return table.rename_axis(index="counter", columns=None)
+    """A row for each counter and a column for each support. A * marks the rows of scaled times."""
+    rows = runs.counter + runs.scaled.map({False: ", seconds", True: ", seconds*"})
+    ours = runs.seconds.groupby([rows, runs.support]).median().map(rounded).unstack()
+    theirs = paper.T.dropna(how="all").map(str).add_suffix(", the paper", axis=0)
+    table = pd.concat([ours.reindex(rows.unique()), theirs])[ours.columns]
+    return table.fillna("").add_suffix("%").rename_axis(index="counter", columns=None)
 
 
 def curves(here: pd.DataFrame, paper: pd.DataFrame, title: str, quantity: str) -> Figure:
@@ -115,9 +128,12 @@ def curves(here: pd.DataFrame, paper: pd.DataFrame, title: str, quantity: str) -
             ax.semilogy(side[column], marker=marker, color=f"C{place}", label=column)
         if is_ratio:
             ax.axhline(1, color="black", linewidth=0.8)
-        ax.yaxis.set(major_formatter="{x:,g}", minor_formatter="")
         unit = ", times" if is_ratio else ", seconds" if side is here else ", unit not given"
         ax.set(title=name, xlabel="minimum support, %", ylabel=quantity + unit)
+    for ax in axes.flat:  # a short scale may hold no power of ten
+        low, high = ax.get_ylim()
+        ticks = LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,))
+        ax.yaxis.set(major_locator=ticks, major_formatter="{x:,g}", minor_formatter="")
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     figure.suptitle(title, parse_math=False)
     return figure

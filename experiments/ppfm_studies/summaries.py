@@ -7,7 +7,7 @@ from html import escape
 import pandas as pd
 
 from ppfm.compendium.data import reductions
-from ppfm.compendium.ledger import REDUCED, badge, cause_html, image, link
+from ppfm.compendium.ledger import EXTENSION, REDUCED, badge, cause_html, image, link
 
 
 def claims(runs: list[dict]) -> list[dict]:
@@ -23,7 +23,7 @@ def claims(runs: list[dict]) -> list[dict]:
 
 def tally(rows: list[dict]) -> str:
     counts = Counter(row["verdict"] for row in rows)
-    return ", ".join(f"{count} {word}" for word, count in counts.most_common()) or "none was run"
+    return ", ".join(f"{word} ({count})" for word, count in counts.most_common()) or "none was run"
 
 
 def claims_html(rows: list[dict]) -> str:
@@ -40,15 +40,20 @@ def claims_html(rows: list[dict]) -> str:
     return _table(cells, "claims")
 
 
-def headlines_html(runs: list[dict], label: str = "") -> str:
-    """The main claims of `runs` with their verdicts, beside the figure that has `label`."""
-    entries = "".join(
-        f"<li>{badge(row)} {link(row['url'], row['says'])}</li>"
-        for row in claims(runs)
-        if row["main"]
-    )
-    cards = [_card(run, each) for run in runs for each in run["exhibits"] if each["label"] == label]
-    return f'<div class="headlines"><ul>{entries}</ul>{"".join(cards)}</div>'
+def paper_html(runs: list[dict], label: str) -> str:
+    """A paper's main claims beside the figure that has `label`, and its page's last finding."""
+    shown = [(run, each) for run in runs for each in run["exhibits"] if each["label"] == label]
+    findings = [text for run, _ in shown for text in run["findings"][-1:]]
+    theirs = [row for row in claims(runs) if row["paper"] != EXTENSION]
+    opening = "".join(f'<p class="finding">{escape(text)}</p>' for text in findings)
+    return opening + headlines_html(theirs, "".join(_card(*each) for each in shown))
+
+
+def headlines_html(rows: list[dict], beside: str = "") -> str:
+    """The main claims among `rows`, with their verdicts."""
+    main = [f"{badge(row)} {link(row['url'], row['says'])}" for row in rows if row["main"]]
+    entries = "".join(f"<li>{entry}</li>" for entry in main or ["None was tested in this run."])
+    return f'<div class="headlines"><ul>{entries}</ul>{beside}</div>'
 
 
 def gallery_html(runs: list[dict]) -> str:

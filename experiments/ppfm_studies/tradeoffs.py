@@ -231,11 +231,27 @@ def leads(equal: pd.DataFrame, first: str, rivals: Sequence[str]) -> pd.DataFram
     rows = []
     for share, resamples in equal.groupby("share", sort=False):
         for rival in rivals:
-            if resamples[[first, rival]].iloc[0].notna().any():
+            reached = resamples[[first, rival]].iloc[0].notna()
+            if reached.any():
                 lead = resamples[first].fillna(0) - resamples[rival].fillna(0)
-                rows.append((share, rival, lead.iloc[0], *lead.iloc[1:].quantile([0.025, 0.975])))
-    columns = ["share", "rival", "value", "low", "high"]
+                low, high = lead.iloc[1:].quantile([0.025, 0.975])
+                rows.append((share, rival, lead.iloc[0], low, high, *reached))
+    columns = ["share", "rival", "value", "low", "high", "first reached", "rival reached"]
     return pd.DataFrame(rows, columns=columns).set_index(["share", "rival"])
+
+
+def leads_in_words(lead: pd.DataFrame, first: str) -> str:
+    """The range of `leads` over each rival, and how often there was nothing to compare."""
+    both = lead[lead["first reached"] & lead["rival reached"]]
+    ranges = both["value"].mul(100).groupby("rival").agg(["min", "max"])
+    sentences = [
+        f"{first}'s lead over {rival} is {low:+z.0f} to {high:+z.0f} percentage points."
+        for rival, (low, high) in ranges.iterrows()
+    ]
+    for column, who in (("first reached", first), ("rival reached", "the rival")):
+        if short := len(lead) - lead[column].sum():
+            sentences.append(f"In {short} of {len(lead)} cases, {who} cannot hide enough people.")
+    return " ".join(sentences) or "No method hides enough people to be compared."
 
 
 def fall(results: pd.DataFrame, measure: str, start: tuple, end: tuple, by: str) -> pd.DataFrame:

@@ -65,7 +65,7 @@ def read_runs(folder: Path) -> list[dict]:
 
 def read_pages(folder: Path) -> list[dict]:
     """The runs that the ledger can list."""
-    return [run for run in read_runs(folder) if "exhibits" in run]
+    return [run for run in read_runs(folder) if "findings" in run]
 
 
 def link(url: str, text: str) -> str:

@@ -100,7 +100,7 @@ def private_report(notebook: str, parameters: dict[str, Any], out: Path) -> list
         scratch.chmod(0o600)
         executed, run = _run(source, values | parameters | paths, "private")
         scratch.write_text(pages.render(executed, run | {"page": "private"}), encoding="utf-8")
-    return [finding["text"] for finding in records(executed, "finding")]
+    return list(dict.fromkeys(run["findings"]))  # a page may end by repeating one
 
 
 def _refuse_replacing(out: Path, names: list[str]) -> None:
@@ -158,6 +158,7 @@ def _run(
         "data": {each["name"]: each["sha256"] for each in records(executed, "data")},
         "claims": records(executed, "claim"),
         "exhibits": records(executed, "exhibit"),
+        "findings": [finding["text"] for finding in records(executed, "finding")],
         "tables": {table["name"]: table["roles"] for table in records(executed, "table")},
         "seconds": round(time.perf_counter() - started),
         "memory": executed.metadata.peak_memory,

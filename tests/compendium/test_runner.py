@@ -59,6 +59,9 @@ def test_a_sweep_resumes_and_a_failure_spoils_nothing(project):
     assert "&lt;Ours&gt;" in ours
     assert ">met<" in ours
     assert "Ours" not in papers
+    front = (out / "index.html").read_text("utf-8")
+    assert ">met<" in front.partition("What we add</h2>")[2]  # from whichever page
+    assert '"finding">&lt;script&gt;' in summaries.paper_html(ledger.read_pages(out), "Fig 7")
     assert (out / "01_toy/fig-7.csv").read_bytes() == (out / "01_toy/squares.csv").read_bytes()
     assert (out / "01_toy/fig-7.pdf").read_bytes().startswith(b"%PDF")
     assert r"a\_b" in (out / "01_toy/table-1.tex").read_text()

@@ -120,7 +120,12 @@ def test_methods_are_compared_along_their_best_line():
     equal = tradeoffs.at_equal_hits(results.assign(draw=0, target=0), "hit", "kept", [0.6, 0.2])
     expected = np.array([[0.9, 0.68], [0.2, np.nan]])
     assert equal.xs(0, level="resample").to_numpy() == pytest.approx(expected, nan_ok=True)
-    assert tradeoffs.leads(equal, "a", ["b"])["value"].tolist() == pytest.approx([0.22, 0.2])
+    lead = tradeoffs.leads(equal, "a", ["b"])
+    assert lead["value"].tolist() == pytest.approx([0.22, 0.2])
+    assert tradeoffs.leads_in_words(lead, "a") == (
+        "a's lead over b is +22 to +22 percentage points. In 1 of 2 cases, the rival cannot hide "
+        "enough people."
+    )
 
 
 def test_the_study_sees_no_change_when_no_edit_is_allowed(experiment):
