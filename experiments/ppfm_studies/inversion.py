@@ -24,18 +24,19 @@ def weights(route: str, k: int, p: float, q: float) -> np.ndarray:
 def invert(matrix: np.ndarray, repeats: int) -> np.ndarray:
     """Gaussian elimination, which section 4.5 names. No pivot may be zero."""
     work, size = matrix.copy(), len(matrix)
+    top = np.empty(size)  # a view of the pivot's row would make these loops 3 to 6 times slower
     for _ in range(repeats):  # each repeat inverts the last result
         for pivot in range(size):
-            top, scale = work[pivot], 1 / work[pivot, pivot]
-            top[pivot] = 1
+            scale = 1 / work[pivot, pivot]
+            work[pivot, pivot] = 1
             for column in range(size):
-                top[column] *= scale
+                top[column] = work[pivot, column] = work[pivot, column] * scale
             for row in range(size):
                 if row != pivot:
-                    other, factor = work[row], work[row, pivot]
-                    other[pivot] = 0
+                    factor = work[row, pivot]
                     for column in range(size):
-                        other[column] -= factor * top[column]
+                        work[row, column] -= factor * top[column]
+                    work[row, pivot] = -factor * scale
     return work
 
 
@@ -44,11 +45,12 @@ def sum_over_subsets(counts: np.ndarray, repeats: int, p: float = 0.5, q: float 
     """BEMASK's estimate. Entry b of `counts` is for the subset of the items at b's set bits."""
     work, scale = np.empty(len(counts) // 2), 1 / (p + q - 1)
     for _ in range(repeats):
-        terms, half = counts, len(work)
-        while half:
+        half = len(work)
+        for at in range(half):
+            work[at] = (counts[half + at] + (q - 1) * counts[at]) * scale
+        while half := half // 2:
             for at in range(half):
-                work[at] = (terms[half + at] + (q - 1) * terms[at]) * scale
-            terms, half = work, half // 2
+                work[at] = (work[half + at] + (q - 1) * work[at]) * scale
     return work[0]
 
 
