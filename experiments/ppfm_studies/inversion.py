@@ -45,7 +45,7 @@ def sum_over_subsets(counts: np.ndarray, repeats: int, p: float = 0.5, q: float 
     """BEMASK's estimate. Entry b of `counts` is for the subset of the items at b's set bits."""
     work, scale = np.empty(len(counts) // 2), 1 / (p + q - 1)
     for _ in range(repeats):
-        half = len(work)
+        half = len(work)  # the first step stands apart, because swapping arrays would be timed too
         for at in range(half):
             work[at] = (counts[half + at] + (q - 1) * counts[at]) * scale
         while half := half // 2:
